@@ -1,0 +1,3 @@
+from headrace.cli import command
+
+command(prog_name="headrace")

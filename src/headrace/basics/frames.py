@@ -1,0 +1,82 @@
+"""Arrow to pandas and back, with no value changed on the way."""
+
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from headrace.basics.batches import flat, table_of
+from headrace.basics.decimals import to_decimal
+from headrace.basics.types import base_type, tag
+from headrace.basics.values import Column, from_arrow, from_python, from_records
+
+ROW = "_row"
+"""The name of a frame's index, which numbers its rows. pandas drops the name when it renumbers them."""
+
+_MAX_DIGITS = 76
+_USUAL_DIGITS = 18
+
+
+def to_frame(data: pa.Table) -> pd.DataFrame:
+    index = pd.RangeIndex(len(data), name=ROW)
+    columns = {field.name: _to_series(field, flat(data[field.name]), index) for field in data.schema}
+    return pd.DataFrame(columns, index=index, copy=False)
+
+
+def _to_series(field: pa.Field, values: pa.Array, index: pd.Index) -> pd.Series:
+    if is_numeric_text(field):
+        decimals = to_decimal(values, max_digits=_MAX_DIGITS)
+        if decimals is None:
+            return pd.Series([text and Decimal(text) for text in values.to_pylist()], index, dtype=object)
+        values = decimals
+    if pa.types.is_decimal(values.type):
+        # A product needs the digits of both its factors, and Arrow refuses one past its type's limit.
+        precision = max(values.type.precision, min(_MAX_DIGITS, _USUAL_DIGITS))
+        values = values.cast(pa.decimal256(precision, values.type.scale))
+    if pa.types.is_string(values.type) or pa.types.is_null(values.type):
+        return pd.Series(pd.arrays.ArrowStringArray(values.cast(pa.large_string())), index, copy=False)
+    return pd.Series(pd.arrays.ArrowExtensionArray(values), index, copy=False)
+
+
+def is_numeric_text(field: pa.Field) -> bool:
+    return pa.types.is_string(field.type) and base_type(tag(field, "sql")) == "numeric"
+
+
+def from_frame(frame: pd.DataFrame) -> pa.Table:
+    """The frame's columns, after any named index such as the keys of a `groupby`."""
+    keys = [name for name in frame.index.names if name not in (None, ROW) and name not in frame.columns]
+    if keys:
+        frame = frame.reset_index(keys)
+    columns = ((_label(name), series) for name, series in frame.items())
+    return table_of(from_series(name, series) for name, series in columns if name != ROW)
+
+
+def _label(name: Any) -> str:
+    return "_".join(str(level) for level in name if level != "") if isinstance(name, tuple) else str(name)
+
+
+def from_series(name: str, series: pd.Series) -> Column:
+    if series.dtype == object:
+        gaps = series.isna()
+        values = [
+            None if gap and not isinstance(value, Decimal) else value for value, gap in zip(series, gaps, strict=True)
+        ]
+        return from_python(name, values)
+    if isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype) or (
+        isinstance(series.dtype, pd.CategoricalDtype) and isinstance(series.cat.categories.dtype, pd.IntervalDtype)
+    ):
+        series = series.astype("string")
+    if series.dtype == "float64" and series.isna().all():
+        return from_arrow(name, pa.nulls(len(series)))  # what pandas gives when it has no value to take a type from
+    return from_arrow(name, pa.array(series))
+
+
+def from_anything(rows: pd.DataFrame | pa.Table | Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> pa.Table:
+    """What a user's function may give as rows: a frame, an Arrow table, one dict or several."""
+    if isinstance(rows, pd.DataFrame):
+        return from_frame(rows)
+    if isinstance(rows, pa.Table | pa.RecordBatch):
+        return table_of(map(from_arrow, rows.column_names, rows.columns))
+    return from_records([rows] if isinstance(rows, Mapping) else rows)

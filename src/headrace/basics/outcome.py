@@ -1,0 +1,52 @@
+"""What one run did for one pipeline."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+State = Literal["loaded", "unchanged", "not due", "failed", "locked", "skipped"]
+
+
+@dataclass
+class Outcome:
+    """`read = passed + rejected`. The transform turned the `passed` rows into `transformed` rows."""
+
+    pipeline: str
+    state: State = "unchanged"
+    read: int = 0
+    rejected: int = 0
+    passed: int = 0
+    transformed: int = 0
+    added: int = 0
+    removed: int = 0
+    updated: int = 0
+    rows: int | None = None
+    """The rows that the destination holds afterwards."""
+    seconds: float = 0.0
+    error: str = ""
+    way_on: str = ""
+    effect: str = ""
+    """After a failure: whether the destination changed."""
+    changed: bool = False
+    """Whether a load was committed. A failed run in `append` may have loaded some parts."""
+    complete: bool = False
+    """Whether every part was read, so that the profile describes the whole source."""
+    dry_run: bool = False
+    notes: list[str] = field(default_factory=list)
+    guards: list[str] = field(default_factory=list)
+    """In a dry run, the guards that would stop the real one."""
+    reasons: dict[str, int] = field(default_factory=dict)
+    """Rejected rows by rule."""
+    nulled: dict[str, int] = field(default_factory=dict)
+    """Values that became NULL, by rule."""
+    profile: list[dict[str, Any]] = field(default_factory=list)
+    """For each validated column: name, type, rows, missing, and min and max where they apply."""
+    samples: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """In a dry run, a few of the rows that would be "added", "removed", "updated" and "rejected"."""
+
+    def reset(self) -> None:
+        """Forget an attempt that was given up."""
+        vars(self).update(vars(Outcome(self.pipeline, rows=self.rows, dry_run=self.dry_run)))
+
+    @property
+    def ok(self) -> bool:
+        return self.state in ("loaded", "unchanged", "not due")

@@ -1,0 +1,65 @@
+"""Work on batches side by side, in order and in flat memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+THREADS = min(4, os.cpu_count() or 1)
+
+
+@dataclass(frozen=True)
+class Done(Generic[T]):
+    """A result that keeps its place among jobs."""
+
+    result: T
+
+    def __call__(self) -> T:
+        return self.result
+
+
+def in_order(
+    submit: Callable[[Callable[[], T]], Future[T]], jobs: Iterable[Callable[[], T]], ahead: int
+) -> Iterator[T]:
+    """The results of `jobs`, with at most `ahead` of them started and not yet taken."""
+    pending: deque[Future[T] | Done[T]] = deque()
+    try:
+        for job in jobs:
+            pending.append(job if isinstance(job, Done) else submit(job))
+            if len(pending) > ahead:
+                yield _result(pending.popleft())
+        while pending:
+            yield _result(pending.popleft())
+    finally:
+        for future in pending:
+            if not isinstance(future, Done):
+                future.cancel()
+
+
+def _result(job: Future[T] | Done[T]) -> T:
+    return job() if isinstance(job, Done) else job.result()
+
+
+def in_threads(jobs: Iterable[Callable[[], T]], threads: int = THREADS) -> Iterator[T]:
+    """For jobs that spend their time in Arrow or NumPy, which let other threads run."""
+    with ThreadPoolExecutor(threads) as pool:
+        yield from in_order(pool.submit, jobs, threads + 1)
+
+
+class Workers:
+    """Where a stage's jobs run: here, in threads. A subclass sends the same jobs elsewhere."""
+
+    remote = False
+
+    def run(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
+        """The results of the engine's own jobs, in order."""
+        return in_threads(jobs)
+
+    def run_then(self, jobs: Iterable[Callable[[], T]], step: Callable[[T], U]) -> Iterator[U]:
+        """Pass each result through `step`, which calls the user's functions. Those need not be safe in threads."""
+        return map(step, self.run(jobs))

@@ -1,0 +1,66 @@
+"""Settings come from the environment, then from the project's `.env`. Their secrets are kept out of all output."""
+
+import os
+import re
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from headrace.basics.declarations import Declaration
+from headrace.basics.errors import HeadraceError
+
+_URL_PASSWORD = re.compile(r"(\w://[^\s:/@]*:)(\S+)(@)")
+_NAMED_SECRET = re.compile(r"(?i)((?:password|passwd|secret|token|signature|api_?key|[?&]key|[?&]sig)=)([^\s&'\")]+)")
+_SECRET_SETTING = re.compile(r"(?i)PASSWORD|SECRET|TOKEN|_KEY$|^ALERT_URL$|^HEARTBEAT_URL$")
+
+
+@dataclass(frozen=True)
+class Setting(Declaration):
+    """A value that is looked up when the pipeline runs.
+
+    While it is unset, `default` is used. A source's `sample` is used only with the embedded warehouse.
+
+        source = Files(Setting("PRODUCTS_CSV", sample="data/sample/products.csv"))
+    """
+
+    name: str
+    _: KW_ONLY
+    default: str | None = None
+    sample: str | None = None
+
+    @property
+    def is_set(self) -> bool:
+        return bool(os.environ.get(self.name)) or self.default is not None
+
+    def get(self) -> str:
+        """The value. Fails, naming the setting, when it has none."""
+        value = os.environ.get(self.name) or self.default
+        if value is None:
+            raise not_set(self.name)
+        return value
+
+
+def not_set(name: str, why: str = "") -> HeadraceError:
+    return HeadraceError(f"{name} is not set{why}.", "Set it in .env or in the environment.")
+
+
+def load_env(folder: Path) -> None:
+    """Add the settings in the folder's `.env` that the environment does not have."""
+    if (folder / ".env").is_file():
+        from dotenv import load_dotenv
+
+        load_dotenv(folder / ".env", interpolate=False, encoding="utf-8-sig")  # a password may hold "${"
+
+
+def redact(text: str) -> str:
+    """`text` without passwords: those in URLs, and the values of settings that look secret."""
+    secrets = set()
+    for name, value in os.environ.items():
+        if _SECRET_SETTING.search(name):
+            secrets.add(value)
+        elif found := _URL_PASSWORD.search(value):
+            secrets |= {found[2], unquote(found[2])}
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= 4 and secret in text:
+            text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", text)
+    return _NAMED_SECRET.sub(r"\1***", _URL_PASSWORD.sub(r"\1***\3", text))

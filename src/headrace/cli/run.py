@@ -1,0 +1,68 @@
+"""`headrace run`."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from headrace.cli.workspace import Workspace
+
+if TYPE_CHECKING:
+    from headrace.graph.pipeline import Pipeline
+
+_RUN_OPTIONS = [
+    click.option("--force", is_flag=True, help="Read every part again, changed or not."),
+    click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing."),
+    click.option("--allow-shrink", is_flag=True, help="Let this run remove many rows, or a column."),
+    click.option("--adopt", is_flag=True, help="Take over a table that something else filled."),
+    click.option("--json", "as_json", is_flag=True, help="Print the outcome as JSON."),
+]
+
+
+def run_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The options of every command that runs pipelines. They are the keywords of `run_and_exit`."""
+    for option in reversed(_RUN_OPTIONS):
+        function = option(function)
+    return function
+
+
+@click.command()
+@click.argument("names", nargs=-1)
+@run_options
+@click.option("--workers", type=click.IntRange(min=1), help="How many pipelines run at once. All, by default.")
+@click.pass_obj
+def run(workspace: Workspace, /, names: tuple[str, ...], **options: Any) -> None:
+    """Run the pipelines that are due, or the named ones now.
+
+    \b
+    Exit status: 0 all is up to date, 1 a pipeline failed, 2 wrong usage
+    or settings, 75 another run holds a pipeline.
+
+    \b
+    Example:
+      headrace run
+      headrace run sales --dry-run
+    """
+    workspace.require_project()
+    run_and_exit(workspace, workspace.select(names), named=bool(names), **options)
+
+
+def run_and_exit(
+    workspace: Workspace,
+    pipelines: Sequence[type["Pipeline"]],
+    *,
+    named: bool,
+    as_json: bool,
+    workers: int | None = None,
+    **flags: bool,
+) -> NoReturn:
+    from headrace.cli.summary import exit_status, print_json, print_summary
+    from headrace.graph.runner import run_pipelines
+    from headrace.warehouse.access import require_valid_settings
+    from headrace.warehouse.context import Options
+
+    project = workspace.project
+    require_valid_settings()
+    outcomes = run_pipelines(pipelines, project, Options(**flags), named=named, workers=workers)
+    (print_json if as_json else print_summary)(outcomes)
+    raise click.exceptions.Exit(exit_status(outcomes))

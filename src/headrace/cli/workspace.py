@@ -1,0 +1,93 @@
+"""The project that a command works on, and its pipelines."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from headrace.basics.errors import HeadraceError, UsageError, nearest
+from headrace.basics.project import ENTRY_POINT, Project
+from headrace.basics.settings import load_env
+
+if TYPE_CHECKING:
+    from headrace.graph.pipeline import Pipeline
+
+
+@dataclass
+class Workspace:
+    script: Path | None = None
+    """The file that called `headrace.main()`. Without one, the nearest project above the working folder counts."""
+    namespace: dict[str, Any] | None = None
+
+    @cached_property
+    def _found(self) -> Project | None:
+        if self.script:
+            return Project.above(self.script.parent) or Project(self.script.parent)
+        return Project.above(Path.cwd())
+
+    @property
+    def in_project(self) -> bool:
+        return self._found is not None
+
+    @cached_property
+    def project(self) -> Project:
+        """With its settings loaded. Outside a project it is the user's own folder."""
+        project = self._found or Project.of_user()
+        load_env(project.root)
+        return project
+
+    def require_project(self) -> Project:
+        if not self.in_project:
+            raise UsageError(
+                f"There is no {ENTRY_POINT} in this folder or above it.", "Start one with `headrace init DIR`."
+            )
+        return self.project
+
+    @cached_property
+    def pipelines(self) -> list[type["Pipeline"]]:
+        """Those that the entry point defines or imports, and those that they come after."""
+        from headrace.graph.pipeline import Pipeline
+
+        namespace = self.namespace or _import(self.require_project().root / ENTRY_POINT)
+        found: dict[str, type[Pipeline]] = {}
+        candidates = list(namespace.values())
+        for each in candidates:
+            if isinstance(each, type) and issubclass(each, Pipeline) and each.spec and found.get(each.name) is not each:
+                if each.name in found:
+                    raise UsageError(f"Two pipelines are named {each.name}.", "Set `name` on one of them.")
+                found[each.name] = each
+                candidates += each.after
+        return list(found.values())
+
+    def names(self) -> list[str]:
+        return [pipeline.name for pipeline in self.pipelines]
+
+    def select(self, names: Sequence[str]) -> list[type["Pipeline"]]:
+        """The pipelines with these names, or class names. All of them when there are no names."""
+        if not self.pipelines:
+            raise UsageError(
+                f"{ENTRY_POINT} defines and imports no pipeline.", "Add a Pipeline with a `source` and an `into`."
+            )
+        by_name = {each.__name__: each for each in self.pipelines} | {each.name: each for each in self.pipelines}
+        for name in names:
+            if name not in by_name:
+                raise UsageError(f"There is no pipeline {name!r}.", nearest(name, self.names()))
+        return list(dict.fromkeys(by_name[name] for name in names)) or self.pipelines
+
+
+def _import(path: Path) -> dict[str, Any]:
+    from headrace.basics.functions import located, user_code
+
+    spec = spec_from_file_location(path.stem, path)
+    assert spec and spec.loader
+    sys.modules[path.stem] = module = module_from_spec(spec)
+    sys.path.insert(0, str(path.parent))
+    try:
+        with user_code(ENTRY_POINT):
+            spec.loader.exec_module(module)
+    except HeadraceError as error:
+        raise UsageError(located(error) if isinstance(error, UsageError) else str(error)) from None
+    return vars(module)

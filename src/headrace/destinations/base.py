@@ -1,0 +1,121 @@
+"""The contract between the Load stage and a destination."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from headrace.basics.declarations import Declaration
+from headrace.basics.parts import Mode
+from headrace.warehouse.context import Context
+from headrace.warehouse.ledger import Ledger
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+Condition = Literal["intact", "edited", "missing"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """The rows that a run has for a destination."""
+
+    context: Context
+    ledger: Ledger
+    """As it was before this change."""
+    schema: "pa.Schema"
+    """The data's columns. It is empty when no part was read."""
+    batches: Callable[[], Iterator["pa.Table"]]
+    """Gives the rows in order, with `_part` and `_line`. A batch may lack columns, or have narrower types."""
+    rows: int
+    replaced: Collection[int] | None
+    """The parts whose earlier rows give way to these. None when these are all the rows that there should be."""
+    unchanged: Collection[int] = ()
+    """The parts that the source still has and that were not read."""
+    several_parts: bool = False
+    """Whether later changes are likely to replace only some of the rows."""
+    protected: Mapping[int, str] = field(default_factory=dict)
+    """The names of the replaced parts that may not lose a row."""
+    unique_keys: bool = False
+    """The source's rows have no order, so in a merge without `order_by` no key may repeat."""
+    afresh: bool = False
+    """The stored rows are samples. They leave, and no guard protects them."""
+
+    def frame(self) -> "pd.DataFrame":
+        """All the rows, in one frame."""
+        import pyarrow as pa
+
+        from headrace.basics.batches import conform
+        from headrace.basics.frames import to_frame
+
+        tables = [conform(batch, self.schema) for batch in self.batches()]
+        return to_frame(pa.concat_tables(tables) if tables else self.schema.empty_table()).reset_index(drop=True)
+
+    def sample(self, count: int) -> list[dict[str, str | None]]:
+        """The first few rows, as text."""
+        from headrace.basics.batches import as_text, conform
+
+        first = next(filter(len, self.batches()), None)
+        rows = conform(first[:count], self.schema) if first else self.schema.empty_table()
+        columns = [as_text(column).to_pylist() for column in rows.columns]
+        return [dict(zip(self.schema.names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def guard_shrinking(self, what: str, rows: int) -> None:
+        """Stop a mirror that would be left with these few `rows`."""
+        before = self.ledger.rows or 0
+        if before and (rows == 0 or (before >= 1000 and rows * 2 < before)):
+            self.guard_loss(f"{what} would go from {before:,} rows to {rows:,}.")
+
+    def guard_loss(self, problem: str) -> None:
+        if self.context.mode == "mirror" and not self.afresh and not self.context.options.allow_shrink:
+            self.context.guard(problem, "Mend the source or, if that is meant, run once with --allow-shrink.")
+
+
+@dataclass(frozen=True)
+class Applied:
+    """What a destination did."""
+
+    added: int = 0
+    removed: int = 0
+    updated: int = 0
+    rows: int | None = None
+    """How many it holds now."""
+    memory: dict[str, Any] = field(default_factory=dict)
+    """JSON values that it wants to find in `ledger.memory.destination` next time."""
+
+
+class Destination(Declaration):
+    """Subclass this, and write `apply`, to send rows anywhere.
+
+        class Notify(Destination):
+            def apply(self, change):
+                requests.post(URL, json={"orders": len(change.frame())}, timeout=10).raise_for_status()
+
+    `apply` is called when the source has changed: with all the rows in a mirror, and with the new ones in `append`.
+    The ledger is written once it returns. If it raises, or the run is killed, the next run offers the rows again.
+    """
+
+    mode: Mode | None = None
+    """None takes the source's default."""
+
+    replaces_parts: ClassVar[bool] = False
+    """Whether it keeps each row's `_part`, so that a mirror needs only the parts that changed."""
+    previews: ClassVar[bool] = False
+    """Whether `apply` may be called in a dry run, in which it must leave nothing changed."""
+    transactional: ClassVar[bool] = False
+    """Whether it writes in the ledger's own transaction."""
+
+    def apply(self, change: Change) -> Applied | None:
+        raise NotImplementedError
+
+    def required_columns(self) -> tuple[str, ...]:
+        """The columns in which a NULL rejects the row."""
+        return ()
+
+    def address(self, context: Context) -> str:
+        """The name of its ledger. Two pipelines with one address would fill the same place."""
+        return f"{type(self).__name__} of {context.owner.name}"
+
+    def condition(self, context: Context, ledger: Ledger) -> Condition:
+        """Whether it is as the last load left it. An edited mirror is compared whole, and a missing one is reloaded."""
+        return "intact"

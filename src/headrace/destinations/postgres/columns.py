@@ -1,0 +1,184 @@
+"""A table's columns over time."""
+
+from dataclasses import dataclass, field
+
+import psycopg2
+from psycopg2.errors import DependentObjectsStillExist, FeatureNotSupported, LockNotAvailable
+from psycopg2.sql import SQL, Composable, Identifier, Literal
+
+from headrace.basics.batches import PART
+from headrace.basics.errors import HeadraceError, TransientError
+from headrace.basics.parts import NeedsEveryPart
+from headrace.basics.types import base_type, holds, sql_type
+from headrace.destinations.base import Change
+from headrace.destinations.postgres.copy import definitions
+from headrace.destinations.postgres.relation import Relation
+from headrace.warehouse.connection import one
+from headrace.warehouse.ledger import array
+
+CREATED_AT = "created_at"
+_OWN_COLUMNS = {PART: "bigint", CREATED_AT: "timestamp with time zone"}
+_NUMBERS = ("smallint", "integer", "bigint", "numeric", "real", "double precision")
+_READER_PATIENCE = "3s"
+
+
+@dataclass
+class Columns:
+    """The types that the table's data columns will have, and the DDL that leads there."""
+
+    change: Change
+    relation: Relation
+    types: dict[str, str] = field(default_factory=dict)
+    undecided: list[str] = field(default_factory=list)
+    """Columns whose old and new types do not hold each other's values. The values decide."""
+
+    def __post_init__(self) -> None:
+        self._cursor = self.relation.cursor
+        self._stored = self.relation.columns()
+        self._filled: dict[str, str] = self.change.ledger.memory.destination.get("columns", {})
+        self._incoming = {column.name: self._known(sql_type(column), column.name) for column in self.change.schema}
+        self._replacing_all = self.change.replaced is None and bool(self._incoming)
+        if self._replacing_all:
+            self.types = {name: sql or "text" for name, sql in self._incoming.items()}
+            return
+        self.types = {name: self._stored[name] for name in self._filled if name in self._stored}
+        for name, sql in self._incoming.items():
+            stored = self._stored.get(name)
+            if stored and holds(stored, sql):
+                self.types[name] = stored
+            elif self.change.context.mode == "mirror":
+                raise NeedsEveryPart
+            else:
+                self.types[name] = sql or "text"
+                if stored:
+                    self.undecided.append(name)
+
+    def _known(self, sql: str | None, name: str) -> str | None:
+        """An extension's type, which is spelled with a "+", is kept only if the warehouse has it too."""
+        if sql is None or not sql.startswith("+"):
+            return sql
+        if one(self._cursor, "SELECT to_regtype(%s)", [base_type(sql[1:])]):
+            return sql[1:]
+        self.change.context.note(
+            f"{name} is stored as text: the warehouse lacks the extension with the type {sql[1:]}."
+        )
+        return "text[]" if sql.endswith("[]") else "text"
+
+    @property
+    def memory(self) -> dict[str, str]:
+        """For each column that Headrace fills, the type that the data last had."""
+        return {name: self._incoming.get(name) or self._filled.get(name, sql) for name, sql in self.types.items()}
+
+    @property
+    def _wanted(self) -> dict[str, str]:
+        return self.types | {name: sql for name, sql in _OWN_COLUMNS.items() if name not in self.types}
+
+    @property
+    def _lost(self) -> list[str]:
+        return [name for name in self._filled if name in self._stored and name not in self.types]
+
+    @property
+    def differ(self) -> bool:
+        return bool(self._lost) or any(self._stored.get(name) != sql for name, sql in self._wanted.items())
+
+    def create(self) -> None:
+        if not one(self._cursor, "SELECT true FROM pg_namespace WHERE nspname = %s", [self.relation.schema]):
+            self._cursor.execute(SQL("CREATE SCHEMA {}").format(Identifier(self.relation.schema)))
+        columns = {name: self._definition(name) for name in self._wanted}
+        self._cursor.execute(SQL("CREATE TABLE {} ({})").format(self.relation.sql, definitions(columns)))
+
+    def _definition(self, name: str) -> str:
+        return self._wanted[name] + (" DEFAULT now()" if name == CREATED_AT and name not in self.types else "")
+
+    def guard(self) -> None:
+        if lost := self._lost:
+            self.change.guard_loss(f"{self.relation} would lose the column{'s' * (len(lost) > 1)} {', '.join(lost)}.")
+
+    def decide(self, staged: Composable) -> None:
+        """Settle the undecided columns, so that neither a stored value nor a staged one changes."""
+        for name in self.undecided:
+            stored, incoming = self._stored[name], self.types[name]
+            ways = [(staged, incoming, stored), (self.relation.sql, stored, incoming)]
+            if self._filled.get(name, incoming) != incoming:
+                ways.reverse()  # the data's type has changed, so the table follows if it can
+            way = next((way for way in ways if self._converts(name, *way)), None)
+            if way is None:
+                raise HeadraceError(
+                    f"The column {name} of {self.relation} is {stored}, the new rows have {incoming},"
+                    " and neither type holds all the values.",
+                    "Declare its type in `columns`, or convert the table's column by hand.",
+                )
+            table, _, self.types[name] = way
+            if table is staged:
+                self._cursor.execute(_retype(staged, name, stored))
+
+    def _converts(self, name: str, table: Composable, old: str, new: str) -> bool:
+        if holds(new, old):
+            return True
+        compared_as = SQL("" if base_type(old) in _NUMBERS else "::text")
+        rows = SQL("SELECT {0} FROM {1} WHERE {0} IS NOT NULL AND {2} OFFSET 0").format(
+            Identifier(name), table, self._stays if table == self.relation.sql else SQL("true")
+        )
+        changed = SQL("SELECT FROM ({rows}) t (value) WHERE value::{new}::{old}{compared} <> value{compared} LIMIT 1")
+        changed_rows = changed.format(rows=rows, new=SQL(new), old=SQL(old), compared=compared_as)
+        return self._attempt(rows + SQL(" LIMIT 1")) == 0 or self._attempt(changed_rows) == 0
+
+    @property
+    def _stays(self) -> Composable:
+        """Whether a stored row outlives this change."""
+        if self.change.replaced is None or PART not in self._stored:
+            return Literal(self.change.replaced is not None)
+        return SQL("coalesce(_part <> ALL({}::bigint[]), true)").format(Literal(array(self.change.replaced)))
+
+    def _attempt(self, statement: Composable) -> int | None:
+        """The rows that a statement gave, or None when the data or its types made it fail."""
+        self._cursor.execute("SAVEPOINT attempt")
+        try:
+            self._cursor.execute(statement)
+        except (psycopg2.DataError, psycopg2.errors.CannotCoerce):
+            self._cursor.execute("ROLLBACK TO attempt")
+            return None
+        return self._cursor.rowcount
+
+    def alter(self) -> None:
+        """Readers wait from here until the commit. While this waits for a reader, later ones would queue behind it."""
+        self._cursor.execute(f"SET LOCAL lock_timeout = '{_READER_PATIENCE}'")
+        try:
+            for name in self._lost:
+                self._run(f"{name} was removed", SQL("DROP COLUMN {}").format(Identifier(name)))
+                del self._stored[name]
+            for name, sql in self._wanted.items():
+                if name not in self._stored:
+                    self._run(
+                        f"{name} was added, as {sql}",
+                        SQL("ADD COLUMN {}").format(definitions({name: self._definition(name)})),
+                    )
+                elif self._stored[name] != sql:
+                    self._change_type(name, sql)
+        except LockNotAvailable:
+            raise TransientError(
+                f"The columns of {self.relation} must change, and a long query or an open transaction is using it.",
+                "End that, or wait: the next run will try again.",
+            ) from None
+        except (DependentObjectsStillExist, FeatureNotSupported) as error:
+            obstacle = (error.diag.message_detail or "").replace("rule _RETURN on ", "").replace("\n", "; ")
+            raise HeadraceError(
+                f"The columns of {self.relation} must change, but {obstacle or error.diag.message_primary}.",
+                "Drop that, run again, and create it anew.",
+            ) from None
+
+    def _run(self, what: str, action: Composable) -> None:
+        self._cursor.execute(SQL("ALTER TABLE {} {}").format(self.relation.sql, action))
+        self.change.context.note(f"The column {what}.")
+
+    def _change_type(self, name: str, sql: str) -> None:
+        table, column = self.relation.sql, Identifier(name)
+        self._cursor.execute(SQL("ALTER TABLE {} ALTER {} DROP DEFAULT").format(table, column))
+        if self._attempt(_retype(table, name, sql)) is None:  # then only the values that stay need converting
+            statement = SQL("ALTER TABLE {0} ALTER {1} TYPE {2} USING (CASE WHEN {3} THEN {1}::text END)::{2}")
+            self._cursor.execute(statement.format(table, column, SQL(sql), self._stays))
+        self.change.context.note(f"The column {name} changed from {self._stored[name]} to {sql}.")
+
+
+def _retype(table: Composable, name: str, sql: str) -> Composable:
+    return SQL("ALTER TABLE {0} ALTER {1} TYPE {2} USING {1}::{2}").format(table, Identifier(name), SQL(sql))

@@ -1,0 +1,160 @@
+"""Applying one change to a table, inside the load's transaction."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+from psycopg2.sql import SQL, Composable
+
+from headrace.basics.batches import PART, data_schema
+from headrace.basics.errors import GuardError, HeadraceError, nearest
+from headrace.basics.parts import NeedsEveryPart, PartsHeld
+from headrace.destinations.base import Applied, Change
+from headrace.destinations.postgres.columns import Columns
+from headrace.destinations.postgres.copy import copy_into, definitions
+from headrace.destinations.postgres.merge import ORDER, Merge
+from headrace.destinations.postgres.relation import Relation
+from headrace.destinations.postgres.replace import UNOWNED, replace_rows
+from headrace.destinations.postgres.staging import SAMPLE_ROWS, STAGED, Staging
+from headrace.warehouse.connection import explained
+
+_SETTINGS = """
+    SET LOCAL work_mem = '64MB';
+    SELECT set_config(name, 'lz4', true) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)
+"""
+
+
+@dataclass
+class TableLoad:
+    change: Change
+    relation: Relation
+    key: tuple[str, ...]
+    order_by: tuple[str, ...]
+
+    def run(self) -> Applied:
+        with explained(f"the table {self.relation}", "Mend the source's rows, or what refuses them, and run again."):
+            self.relation.cursor.execute(_SETTINGS)
+            is_new = self.relation.oid() is None
+            if is_new and not self.change.schema.names:
+                return Applied()
+            before = 0 if is_new else self._open()
+            columns = Columns(self.change, self.relation)
+            if is_new:
+                columns.create()
+            columns.guard()
+            applied = self._merge(columns, is_new) if self.key else self._replace(columns, is_new)
+            rows = before + applied.added - applied.removed
+            if self.change.context.mode == "mirror" and self.change.replaced is None:
+                rows = self.change.rows
+            self.change.guard_shrinking(str(self.relation), rows)
+            self.relation.watch()
+            memory = {"oid": self.relation.oid(), "structure": self.relation.structure(), "columns": columns.memory}
+            return replace(applied, rows=rows, memory=memory)
+
+    def _open(self) -> int:
+        """Make the existing table ready. Returns how many rows it has."""
+        change, relation = self.change, self.relation
+        relation.start_loading()
+        edited = relation.forget_edits() or relation.structure() != change.ledger.memory.destination.get("structure")
+        if edited and change.context.mode == "mirror" and change.replaced is not None:
+            raise NeedsEveryPart
+        if not relation.is_ours(change.ledger):
+            if PART in relation.columns():
+                relation.cursor.execute(SQL("UPDATE {} SET _part = NULL WHERE _part IS NOT NULL").format(relation.sql))
+            rows = relation.count()
+            replaced = None if change.replaced is None else [*change.replaced, UNOWNED]
+            self.change = replace(change, ledger=replace(change.ledger, rows=rows), replaced=replaced)
+            return rows
+        return relation.count() if edited or change.ledger.rows is None else change.ledger.rows
+
+    def _replace(self, columns: Columns, is_new: bool) -> Applied:
+        change = self.change
+        if is_new or (change.replaced is not None and not change.replaced and not columns.differ):
+            self._copy(self.relation.sql, columns.types, change.batches(), is_new=is_new)
+            if change.context.options.dry_run and change.rows:
+                change.context.outcome.samples["added"] = change.sample(SAMPLE_ROWS)
+            applied = Applied(added=change.rows)
+        else:
+            staging = self._stage(columns, change.batches())
+            change.context.progress.show("comparing with the table")
+            added, removed = replace_rows(staging, change.replaced, change.context.project.folder("loaded"))
+            if losing := {part: name for part, name in change.protected.items() if removed[part]}:
+                raise PartsHeld({part: _would_lose(name, removed[part]) for part, name in losing.items()})
+            applied = Applied(added=added, removed=removed.total())
+        if change.several_parts:
+            self.relation.index((PART,))
+        return applied
+
+    def _merge(self, columns: Columns, is_new: bool) -> Applied:
+        change = self.change
+        if not change.schema.names:
+            return Applied()
+        for name in (*self.key, *self.order_by):
+            if name not in change.schema.names:
+                raise HeadraceError(
+                    f"The rows for {self.relation} have no column {name}.", nearest(name, change.schema.names)
+                )
+        stretches: list[tuple[list[str], int, int]] = []
+
+        def numbered() -> Iterator[pa.Table]:
+            """A file's missing columns are left alone, so each stretch with the same columns is merged apart."""
+            count = 0
+            for batch in filter(len, change.batches()):
+                names, first = sorted(data_schema(batch.schema).names), count
+                if stretches and stretches[-1][0] == names:
+                    first = stretches.pop()[1]
+                yield batch.append_column(ORDER, pa.array(np.arange(count, count := count + len(batch))))
+                stretches.append((names, first, count - 1))
+
+        removed = 0
+        if change.afresh:
+            self.relation.cursor.execute(SQL("DELETE FROM {}").format(self.relation.sql))
+            removed = self.relation.cursor.rowcount
+        merge = Merge(self._stage(columns, numbered(), is_new=is_new), self.key, self.order_by)
+        if len(stretches) > 4:
+            self.relation.cursor.execute(SQL("CREATE INDEX ON {} (_order)").format(STAGED))
+        if not is_new:
+            self.relation.index(self.key, unique=True)
+        must_be_unique = change.unique_keys and not self.order_by
+        if must_be_unique:
+            merge.require_unique_keys(change.unchanged)
+        counts = [merge.upsert(*stretch) for stretch in stretches]
+        if must_be_unique and not is_new:
+            merge.follow_parts()
+        self.relation.index(self.key, unique=True)
+        return Applied(
+            added=sum(added for added, _ in counts), updated=sum(updated for _, updated in counts), removed=removed
+        )
+
+    def _stage(self, columns: Columns, batches: Iterable[pa.Table], *, is_new: bool = False) -> Staging:
+        """Copy the rows aside, and only then change the table's columns, which makes readers wait."""
+        types = columns.types | ({ORDER: "bigint"} if self.key else {})
+        create = SQL("CREATE TEMP TABLE {} ({}) ON COMMIT DROP").format(STAGED, definitions(types | {PART: "bigint"}))
+        self.relation.cursor.execute(create)
+        self._copy(STAGED, types, batches)
+        columns.decide(STAGED)
+        if not is_new:
+            columns.alter()
+        context = self.change.context
+        own_scale = frozenset(field.name for field in self.change.schema if pa.types.is_string(field.type))
+        return Staging(
+            self.relation, columns.types, own_scale, context.outcome.samples if context.options.dry_run else None
+        )
+
+    def _copy(
+        self, table: Composable, types: dict[str, str], batches: Iterable[pa.Table], *, is_new: bool = False
+    ) -> None:
+        def show(rows: int) -> None:
+            self.change.context.progress.show(f"loading, {rows:,} of {self.change.rows:,} rows")
+
+        copy_into(self.relation.cursor, table, types | {PART: "bigint"}, batches, is_new=is_new, progress=show)
+
+
+def _would_lose(name: str, rows: int) -> GuardError:
+    return GuardError(
+        f"{name} has new content, which would remove {rows:,} of the rows that it gave before.",
+        'To replace its rows, run once with --allow-shrink, or set Files(identity="name").'
+        ' To keep every version\'s rows, set Files(identity="content").',
+    )

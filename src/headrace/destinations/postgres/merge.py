@@ -1,0 +1,98 @@
+"""Upserting staged rows by key."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from psycopg2.sql import SQL, Composable, Identifier, Literal
+
+from headrace.basics.errors import HeadraceError
+from headrace.basics.parts import NeedsEveryPart
+from headrace.destinations.postgres.staging import STAGED, Staging
+from headrace.warehouse.connection import one
+from headrace.warehouse.ledger import array
+
+ORDER = "_order"
+"""A staged row's position in the change, which follows file names and lines."""
+_WINNERS = Identifier("pg_temp", "headrace_winners")
+
+
+def _each(template: str, names: Sequence[str], between: str = ", ") -> Composable:
+    return SQL(between).join(SQL(template).format(Identifier(name)) for name in names)
+
+
+@dataclass(frozen=True)
+class Merge:
+    staging: Staging
+    key: Sequence[str]
+    order_by: Sequence[str]
+
+    @property
+    def _same_key(self) -> Composable:
+        return _each("t.{0} = s.{0}", self.key, " AND ")
+
+    def require_unique_keys(self, unchanged: Collection[int]) -> None:
+        """For a source whose rows have no order, so that nothing says which of two is the later."""
+        cursor = self.staging.cursor
+        twice = SQL("SELECT ROW({0})::text FROM {1} GROUP BY {0} HAVING count(*) > 1 LIMIT 1")
+        if key := one(cursor, twice.format(_each("{}", self.key), STAGED)):
+            raise HeadraceError(
+                f"The source has the key ({', '.join(self.key)})={key} more than once.",
+                "Name the column that tells the later row with order_by=, or choose a key that is unique.",
+            )
+        elsewhere = SQL("SELECT true FROM {} t JOIN {} s ON {} WHERE t._part = ANY({}::bigint[]) LIMIT 1")
+        if unchanged and one(
+            cursor, elsewhere.format(self.staging.relation.sql, STAGED, self._same_key, Literal(array(unchanged)))
+        ):
+            raise NeedsEveryPart  # the twin may be there still, or may have been deleted long ago
+
+    def upsert(self, names: Sequence[str], first: int, last: int) -> tuple[int, int]:
+        """Merge the staged rows at these positions, which have the columns `names`. Returns (added, updated)."""
+        staging, table = self.staging, self.staging.relation.sql
+        ranking = [SQL("{} DESC NULLS LAST").format(Identifier(name)) for name in self.order_by]
+        winners = SQL(
+            "CREATE TEMP TABLE {winners} AS SELECT DISTINCT ON ({key}) * FROM {staged}"
+            " WHERE _order BETWEEN {first} AND {last} ORDER BY {key}, {ranking}; ANALYZE {winners} ({key})"
+        )
+        staging.cursor.execute(
+            winners.format(
+                winners=_WINNERS,
+                staged=STAGED,
+                key=_each("{}", self.key),
+                first=Literal(first),
+                last=Literal(last),
+                ranking=SQL(", ").join([*ranking, SQL("_order DESC")]),
+            )
+        )
+        update = SQL("UPDATE {} t SET {} FROM {} s WHERE {} AND {} AND ROW({}) IS DISTINCT FROM ROW({})").format(
+            table,
+            _each("{0} = s.{0}", [*names, "_part"]),
+            _WINNERS,
+            self._same_key,
+            self._not_older(),
+            *(SQL(", ").join(staging.exact(alias, name) for name in names) for alias in "ts"),
+        )
+        updated = staging.write("updated", update, "t")
+        insert = SQL(
+            "INSERT INTO {0} AS added ({1}) OVERRIDING SYSTEM VALUE"
+            " SELECT {1} FROM {2} s WHERE NOT EXISTS (SELECT FROM {0} t WHERE {3})"
+        )
+        added = staging.write(
+            "added", insert.format(table, _each("{}", [*names, "_part"]), _WINNERS, self._same_key), "added"
+        )
+        staging.cursor.execute(SQL("DROP TABLE {}").format(_WINNERS))
+        return added, updated
+
+    def follow_parts(self) -> None:
+        """Record in which part each stored row was last seen, which `require_unique_keys` relies on."""
+        follow = SQL("UPDATE {} t SET _part = s._part FROM {} s WHERE {} AND t._part IS DISTINCT FROM s._part")
+        self.staging.cursor.execute(follow.format(self.staging.relation.sql, STAGED, self._same_key))
+
+    def _not_older(self) -> Composable:
+        """Whether the staged row's `order_by` is at least the stored row's, with NULL the lowest."""
+        condition: Composable = SQL("true")
+        for name in reversed(self.order_by):
+            step = SQL(
+                "CASE WHEN s.{0} IS NOT DISTINCT FROM t.{0} THEN {1} ELSE coalesce(s.{0} > t.{0}, t.{0} IS NULL) END"
+            )
+            condition = step.format(Identifier(name), condition)
+        return condition

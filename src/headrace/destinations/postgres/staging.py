@@ -1,0 +1,60 @@
+"""The temporary table that holds a change's rows while they are compared with the stored ones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from psycopg2.sql import SQL, Composable, Identifier
+
+from headrace.basics.types import base_type
+from headrace.destinations.postgres.relation import Relation
+from headrace.warehouse.connection import Cursor
+
+STAGED = Identifier("pg_temp", "headrace_staged")
+SAMPLE_ROWS = 5
+
+# PostgreSQL's own equality and hashes take -0 for 0 and a day for 24 hours, fold a bigint in half, and ignore a
+# numeric's sign and scale. These forms tell any two values apart. Other types are compared as text.
+_EXACT_FORMS = {
+    **dict.fromkeys(("smallint", "integer", "boolean", "date", "uuid", "bytea", "text", "character varying"), "{}"),
+    "bigint": "int8send({})",
+    "real": "float4send({})",
+    "double precision": "float8send({})",
+    "numeric": "numeric_send({})",
+    "timestamp without time zone": "timestamp_send({})",
+    "timestamp with time zone": "timestamptz_send({})",
+}
+
+
+@dataclass(frozen=True)
+class Staging:
+    relation: Relation
+    types: Mapping[str, str]
+    """Of the data's columns, in both tables."""
+    own_scale: frozenset[str]
+    """The numeric columns in which `1.50` differs from `1.5`. In others, the zeros depend on the rest of the batch."""
+    samples: dict[str, list[dict[str, str | None]]] | None
+    """Collects a few of the changed rows, in a dry run."""
+
+    @property
+    def cursor(self) -> Cursor:
+        return self.relation.cursor
+
+    def exact(self, alias: str, name: str) -> Composable:
+        """An expression for a column that is equal, and hashes alike, only for the same value."""
+        sql = self.types[name]
+        trim = sql == "numeric" and name not in self.own_scale
+        form = "numeric_send(trim_scale({}))" if trim else _EXACT_FORMS.get(base_type(sql), "{}::text")
+        return SQL(form).format(Identifier(alias, name))
+
+    def write(self, what: str, statement: Composable, alias: str) -> int:
+        """Run a statement that writes to the table called `alias` in it. Returns how many rows it wrote."""
+        if self.samples is None:
+            self.cursor.execute(statement)
+            return self.cursor.rowcount
+        shown = SQL(", ").join(SQL("{}::text").format(Identifier(alias, name)) for name in self.types)
+        query = SQL("WITH written AS ({} RETURNING {}) SELECT (SELECT count(*) FROM written), * FROM written LIMIT {}")
+        self.cursor.execute(query.format(statement, shown, SQL(str(SAMPLE_ROWS))))
+        rows = self.cursor.fetchall()
+        if rows:
+            self.samples.setdefault(what, [dict(zip(self.types, row[1:], strict=True)) for row in rows])
+        return rows[0][0] if rows else 0

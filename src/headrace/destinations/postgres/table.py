@@ -1,0 +1,74 @@
+"""The declaration of a table."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+
+from headrace.basics.declarations import as_names
+from headrace.basics.errors import UsageError, require_choice
+from headrace.basics.names import MAX_NAME_BYTES
+from headrace.basics.parts import MODES, Mode
+from headrace.destinations.base import Applied, Change, Condition, Destination
+from headrace.destinations.postgres.relation import Relation
+from headrace.warehouse.context import Context
+from headrace.warehouse.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Table(Destination):
+    """A table in the warehouse: `Table("orders")`, `Table("crm.people", mode="merge", key="id", order_by="version")`.
+
+    - "mirror": the table equals the source now.
+    - "append": a new part adds rows, and a part that vanishes keeps them.
+    - "merge": upsert by `key`. Of duplicates the highest `order_by` wins, else the last.
+    """
+
+    name: str
+    _: KW_ONLY
+    mode: Mode | None = None
+    key: str | Sequence[str] = ()
+    order_by: str | Sequence[str] = ()
+
+    replaces_parts = previews = transactional = True
+
+    def __post_init__(self) -> None:
+        pieces = self.name.split(".") if isinstance(self.name, str) else []
+        if len(pieces) not in (1, 2) or not all(0 < len(piece.encode()) <= MAX_NAME_BYTES for piece in pieces):
+            raise UsageError(
+                f"A table cannot be named {self.name!r}.", "Write table or schema.table, of 63 bytes each."
+            )
+        if pieces[:-1] == ["headrace"]:
+            raise UsageError("The schema headrace is for Headrace's own records.", "Choose another.")
+        object.__setattr__(self, "key", as_names(self.key))
+        object.__setattr__(self, "order_by", as_names(self.order_by))
+        if self.mode is not None:
+            require_choice("mode", self.mode, MODES)
+        if self.mode == "merge" and not self.key:
+            raise UsageError(f"The merge into {self.name} has no key.", 'Name it, as with key="id" (--key).')
+        if self.mode != "merge" and (self.key or self.order_by):
+            raise UsageError("key and order_by belong to a merge.", 'Add mode="merge" (--mode merge), or remove them.')
+
+    def required_columns(self) -> tuple[str, ...]:
+        return tuple(self.key)
+
+    def address(self, context: Context) -> str:
+        return str(Relation.named(context.cursor, self.name))
+
+    def condition(self, context: Context, ledger: Ledger) -> Condition:
+        relation = Relation.named(context.cursor, self.name)
+        structure = relation.structure()
+        if structure is None:
+            return "missing"
+        if not relation.is_ours(ledger) and not context.options.adopt:
+            context.guard(
+                f"Headrace did not create the table {relation}.",
+                "Choose another name or, to let this pipeline take it over, run once with --adopt.",
+            )
+        return (
+            "edited" if structure != ledger.memory.destination.get("structure") or relation.was_edited() else "intact"
+        )
+
+    def apply(self, change: Change) -> Applied:
+        from headrace.destinations.postgres.load import TableLoad
+
+        relation = Relation.named(change.context.cursor, self.name)
+        return TableLoad(change, relation, tuple(self.key), tuple(self.order_by)).run()

@@ -1,0 +1,1 @@
+"""The Luigi task graph: a pipeline, its four stages, and their checkpoints."""

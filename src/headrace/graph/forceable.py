@@ -1,0 +1,61 @@
+"""A Luigi task that can be made to run again."""
+
+from pathlib import Path
+from typing import Any
+
+import luigi
+from luigi.task import flatten
+
+from headrace.graph.run import Run
+
+
+class ForceableTask(luigi.Task):
+    """With `force=True` it runs again, once, and so does every ForceableTask that follows it.
+
+    Nothing is deleted beforehand, so an output that is written atomically stays until the new one is in place.
+
+        class Summary(ForceableTask):
+            def output(self):
+                return luigi.LocalTarget("summary.txt")
+
+            def run(self):
+                with self.output().open("w") as file:
+                    file.write("...")
+
+        luigi.build([Summary(force=True)], local_scheduler=True)
+    """
+
+    force = luigi.BoolParameter(default=False, positional=False)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.task_id += f"_{Run.current().id}"
+        self._versions_before: list[tuple[int, int] | None] | None = None
+
+    def complete(self) -> bool:
+        """Its outputs exist, are new if it is forced, and are no older than its inputs, which are complete too."""
+        outputs = flatten(self.output())
+        if self.force:
+            versions = [_version(output) for output in outputs]
+            if self._versions_before is None:
+                self._versions_before = versions
+            if any(now and now == before for now, before in zip(versions, self._versions_before, strict=True)):
+                return False
+        if not outputs or not all(output.exists() for output in outputs):
+            return False
+        written, read = (
+            [version[0] for version in map(_version, targets) if version]
+            for targets in (outputs, flatten(self.input()))
+        )
+        if written and read and min(written) < max(read):
+            return False
+        return all(task.complete() for task in flatten(self.requires()))
+
+
+def _version(target: luigi.Target) -> tuple[int, int] | None:
+    """A local file's time and inode."""
+    try:
+        status = Path(target.path).stat()
+    except (AttributeError, OSError):
+        return None
+    return status.st_mtime_ns, status.st_ino

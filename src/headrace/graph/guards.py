@@ -1,0 +1,67 @@
+"""The guards that do not depend on the kind of destination."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from headrace.basics.errors import GuardError
+from headrace.basics.parts import Part, PartsHeld
+from headrace.graph.plan import Plan
+from headrace.warehouse.context import Context
+from headrace.warehouse.ledger import Ledger
+
+_FEW_REJECTS = 10
+
+
+def guard_owner(context: Context, ledger: Ledger) -> None:
+    owner = ledger.owner
+    if owner and owner != context.owner and not context.options.adopt:
+        who = "`headrace load`" if owner.adhoc else f"the pipeline {owner.name}"
+        context.guard(
+            f"{ledger.destination} is filled by {who}.",
+            "Choose another name or, to let this pipeline take it over, run once with --adopt.",
+        )
+
+
+def guard_other_path(plan: Plan) -> None:
+    """`headrace load feb.csv` after `jan.csv` is more often a wish for both than for February alone."""
+    context, memory = plan.context, plan.ledger.memory
+    is_other = (memory.location, memory.mode) != (plan.reader.location, "mirror")
+    if context.owner.adhoc and context.mode == "mirror" and plan.dropped and is_other and not context.options.adopt:
+        other = min(part.name for part in plan.dropped)
+        context.guard(
+            f"This would replace the rows that {plan.ledger.destination} got from {other}.",
+            "To keep them, add --mode append. To replace them, add --adopt.",
+        )
+
+
+def guard_rejects(plan: Plan, read: Sequence[Part], reasons: Counter[tuple[int, str]]) -> None:
+    """Many rejects mean that the source is broken, not that some rows are. Each file counts, and so does the whole."""
+    limit = plan.spec.max_rejects
+    if plan.spec.source.is_files:
+        by_part: dict[int, Counter[str]] = {}
+        for (part, reason), count in reasons.items():
+            by_part.setdefault(part, Counter())[reason] = count
+        errors = {
+            part.id: _error(part.name, part.read, part.rejected, by_part[part.id])
+            for part in read
+            if _is_too_many(part.read, part.rejected, limit)
+        }
+        if errors:
+            raise PartsHeld(errors)
+    parts = [*read, *plan.unchanged]
+    rows, rejected = sum(part.read for part in parts), sum(part.rejected for part in plan.unchanged) + reasons.total()
+    if _is_too_many(rows, rejected, limit):
+        error = _error("the source", rows, rejected, Counter(plan.context.outcome.reasons))
+        plan.context.guard(error.problem, error.way_on)
+
+
+def _is_too_many(rows: int, rejected: int, limit: float) -> bool:
+    return limit < 1 and (0 < rejected == rows or (rejected > _FEW_REJECTS and rejected > rows * limit))
+
+
+def _error(what: str, rows: int, rejected: int, reasons: Counter[str]) -> GuardError:
+    why = "; ".join(f"{reason} ({count:,})" for reason, count in reasons.most_common(3))
+    return GuardError(
+        f"{rejected:,} of the {rows:,} rows of {what} are rejected{': ' + why if why else ''}.",
+        "Mend them, or raise the limit with max_rejects (--max-rejects).",
+    )

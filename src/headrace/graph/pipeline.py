@@ -1,0 +1,163 @@
+"""The task that users subclass."""
+
+import atexit
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+from types import TracebackType
+from typing import Any, ClassVar
+
+import luigi
+
+from headrace.basics.durations import Duration
+from headrace.basics.errors import HeadraceError, UsageError
+from headrace.basics.functions import located
+from headrace.basics.names import snake_case
+from headrace.basics.outcome import Outcome
+from headrace.basics.progress import Progress
+from headrace.basics.project import Project
+from headrace.basics.settings import load_env, redact
+from headrace.destinations.base import Destination
+from headrace.graph.attempt import Attempt
+from headrace.graph.forceable import ForceableTask
+from headrace.graph.interrupts import stopping
+from headrace.graph.receipts import Receipts
+from headrace.graph.run import Run
+from headrace.graph.spec import Spec
+from headrace.quality.checks import Check
+from headrace.quality.columns import Column
+from headrace.sources.base import Source
+
+
+class Pipeline(ForceableTask):
+    """One data set's way into the warehouse. It is a Luigi task that reads like data.
+
+        class Orders(Pipeline):
+            source = Files("inbox/orders-*.csv")
+            columns = {"order_id": Text(required=True), "amount": Money()}
+            into = Table("orders")
+
+    A subclass with neither `source` nor `into` is a base for others.
+    """
+
+    name: ClassVar[str]
+    """The class's name in snake_case, unless it is set."""
+    source: ClassVar[Source | None] = None
+    into: ClassVar[Destination | None] = None
+    columns: ClassVar[Mapping[str, Column]] = {}
+    checks: ClassVar[Sequence[Check]] = ()
+    transform: ClassVar[Callable[[Any], Any] | None] = None
+    max_rejects: ClassVar[float] = 0.05
+    """The share of a file's rows, or of the source's, that may be rejected before the load stops."""
+    after: ClassVar[Sequence[Any]] = ()
+    """Pipelines and Luigi tasks that must succeed first."""
+    every: ClassVar[Duration | None] = None
+    at: ClassVar[str | None] = None
+    retries: ClassVar[int] = 0
+    """How often a fault that may pass is tried again, within the run."""
+    timeout: ClassVar[Duration | None] = None
+    stale_after: ClassVar[Duration | None] = None
+
+    adhoc: ClassVar[bool] = False
+    spec: ClassVar[Spec | None] = None
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        try:
+            _require_known_words(cls)
+            if "name" not in vars(cls):
+                cls.name = snake_case(cls.__name__)
+            if not isinstance(cls.after, list | tuple) or not all(map(_is_task, cls.after)):
+                raise UsageError("`after` must be a list of pipelines and Luigi tasks.", "Write after = [Orders].")
+            if cls.source is not None or cls.into is not None:
+                cls.spec = Spec.of(cls)
+        except UsageError as error:
+            raise UsageError(f"{cls.__name__}: {error.problem}", error.way_on) from None
+
+    def requires(self) -> list[luigi.Task]:
+        tasks = [task() if isinstance(task, type) else task for task in self.after]
+        # A plain task knows nothing of dry runs, and would do its real work.
+        return [task for task in tasks if isinstance(task, Pipeline) or not Run.current().options.dry_run]
+
+    def output(self) -> luigi.LocalTarget:
+        """This run's receipt, which holds the outcome as JSON."""
+        return luigi.LocalTarget(str(self._receipts().path(self.name)))
+
+    def complete(self) -> bool:
+        outcome = self._receipts().read(self.name)
+        return outcome is not None and outcome.ok
+
+    def run(self) -> None:
+        run, project = Run.current(), self._project()
+        if self.spec is None:
+            raise UsageError(f"{type(self).__name__} has no `source` and no `into`.")
+        if stopping.is_set():
+            outcome = Outcome(self.name, "skipped", error="The run was stopped before its turn.")
+        else:
+            load_env(project.root)
+            options = run.options_for(self.name)
+            options = replace(options, force=options.force or self.force)
+            progress = Progress(self.name, getattr(self, "set_status_message", None))
+            now = options.force or options.dry_run or not {self.name, self.task_family}.isdisjoint(run.named)
+            outcome = Attempt(self.spec, project, options, progress, self.task_id, now).run()
+        self._receipts().write(outcome)
+        if run.root is None:
+            atexit.register(self._receipts().discard)
+        if not outcome.ok:
+            raise HeadraceError(outcome.error, f"{outcome.way_on} {outcome.effect}".strip())
+
+    def on_failure(self, exception: BaseException) -> str:
+        return redact(str(exception))
+
+    def _receipts(self) -> Receipts:
+        return Receipts(self._project(), Run.current().id)
+
+    def _project(self) -> Project:
+        if root := Run.current().root:
+            return Project(Path(root))
+        folder = Path(inspect.getfile(type(self))).resolve().parent
+        return Project.above(folder) or Project(folder)
+
+
+def _is_task(task: object) -> bool:
+    return isinstance(task, luigi.Task) or (isinstance(task, type) and issubclass(task, luigi.Task))
+
+
+def _require_known_words(pipeline: type[Pipeline]) -> None:
+    """An attribute of the user's own is fine, unless it looks like a word of the declaration."""
+    words = [word for word in Pipeline.__annotations__ if word not in ("adhoc", "spec")]
+    for word, value in vars(pipeline).items():
+        if word.startswith("_") or word in words or hasattr(Pipeline, word):
+            continue
+        meant = get_close_matches(word, words, n=1, cutoff=0.75) or [_USUAL_MISTAKES.get(word, "")]
+        if isinstance(value, Destination) and pipeline.into is None:
+            meant = ["into"]
+        if meant[0]:
+            raise UsageError(f"A pipeline has no `{word}`.", f"Did you mean `{meant[0]}`?")
+
+
+_USUAL_MISTAKES = {
+    "depends_on": "after",
+    "exclude": "source = Files(..., exclude=[...])",
+    "key": "into = Table(..., key=...)",
+    "mode": "into = Table(..., mode=...)",
+    "retry": "retries",
+    "schedule": "every",
+    "schema": "columns",
+}
+
+
+def _show_mistake(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    """A mistake in a declaration is raised on import, before `main` can catch it."""
+    if not isinstance(error, UsageError):
+        _show_other_errors(kind, error, trace)
+        return
+    print(f"Error: {located(error)}", file=sys.stderr)
+    if not sys.flags.interactive and not hasattr(sys, "ps1"):
+        sys.exit(2)
+
+
+_show_other_errors, sys.excepthook = sys.excepthook, _show_mistake

@@ -1,0 +1,39 @@
+"""One run of a project's pipelines, as every worker process sees it."""
+
+import json
+import os
+import secrets
+import sys
+from dataclasses import asdict, dataclass, field, replace
+
+from headrace.warehouse.context import Options
+
+_VARIABLE = "HEADRACE_RUN"
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str = field(default_factory=lambda: secrets.token_hex(4))
+    """Part of every task's id, so that no scheduler takes a task for one that it has already seen."""
+    root: str | None = None
+    """The project's folder. None when Luigi's own command started the run."""
+    named: list[str] = field(default_factory=list)
+    """The pipelines that run whether or not they are due."""
+    options: Options = field(default_factory=Options)
+
+    def begin(self) -> "Run":
+        os.environ[_VARIABLE] = json.dumps(asdict(self))
+        return self
+
+    @staticmethod
+    def current() -> "Run":
+        if _VARIABLE not in os.environ:
+            return Run(named=sys.argv[1:]).begin()
+        values = json.loads(os.environ[_VARIABLE])
+        return Run(**values | {"options": Options(**values["options"])})
+
+    def options_for(self, name: str) -> Options:
+        """`--force` and the ways past the guards apply to the pipelines that were named, if any were."""
+        if self.root and self.named and name not in self.named:
+            return replace(Options(), dry_run=self.options.dry_run)
+        return self.options

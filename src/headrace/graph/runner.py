@@ -1,0 +1,82 @@
+"""Running pipelines side by side, and gathering what each did."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import luigi
+from luigi.task import flatten
+from luigi.task_register import Register
+
+from headrace.basics.errors import HeadraceError
+from headrace.basics.outcome import Outcome, State
+from headrace.basics.project import Project
+from headrace.basics.settings import redact
+from headrace.graph.interrupts import Interrupted, passing_signals_on, stopping
+from headrace.graph.pipeline import Pipeline
+from headrace.graph.receipts import Receipts
+from headrace.graph.run import Run
+from headrace.graph.scheduler import build
+from headrace.warehouse.access import open_warehouse
+from headrace.warehouse.context import Options
+from headrace.warehouse.runs import record_waiting
+
+
+def run_pipelines(
+    pipelines: Sequence[type[Pipeline]], project: Project, options: Options, *, named: bool, workers: int | None = None
+) -> list[Outcome]:
+    """Run these pipelines and what they come `after`. With `named` they run whether or not they are due."""
+    run = Run(root=str(project.root), named=[each.name for each in pipelines] if named else [], options=options).begin()
+    Register.clear_instance_cache()
+    receipts = Receipts(project, run.id)
+    tasks = list(dict.fromkeys(task for pipeline in pipelines for task in _with_requirements(pipeline())))
+    ours = [task for task in tasks if isinstance(task, Pipeline)]
+    failures: dict[str, str] = {}
+    try:
+        with suppress(Interrupted), passing_signals_on():
+            build(ours, project, workers or len(ours), failures)
+        outcomes: dict[luigi.Task, Outcome] = {}
+        for task in tasks:
+            outcome = receipts.read(task.name) if isinstance(task, Pipeline) else None
+            if outcome := outcome or _without_receipt(task, outcomes, failures.get(task.task_id), options):
+                outcomes[task] = outcome
+    finally:
+        receipts.discard()
+    if not options.dry_run:
+        _record_skipped(project, outcomes)
+    return list(outcomes.values())
+
+
+def _with_requirements(task: luigi.Task) -> Iterator[luigi.Task]:
+    for required in flatten(task.requires()):
+        yield from _with_requirements(required)
+    yield task
+
+
+def _without_receipt(
+    task: luigi.Task, earlier: dict[luigi.Task, Outcome], failure: str | None, options: Options
+) -> Outcome | None:
+    """The outcome of a pipeline that did not get to write one, or of a plain task unless it is done."""
+    name = task.name if isinstance(task, Pipeline) else task.task_family
+    if failure is not None:
+        return Outcome(name, "failed", error=redact(failure.strip()), dry_run=options.dry_run)
+    if not isinstance(task, Pipeline) and task.complete():
+        return None
+    if blockers := [outcome for each in flatten(task.requires()) if (outcome := earlier.get(each)) and not outcome.ok]:
+        state: State = "locked" if all(outcome.state == "locked" for outcome in blockers) else "skipped"
+        return Outcome(name, state, error=f"It comes after {blockers[0].pipeline}, which did not finish.")
+    if stopping.is_set():
+        return Outcome(name, "skipped", error="The run was stopped before its turn.")
+    missing = ", ".join(str(getattr(output, "path", output)) for output in flatten(task.output()))
+    return Outcome(name, "failed", error=redact(f"Its output is missing: {missing or 'it declares none'}."))
+
+
+def _record_skipped(project: Project, outcomes: dict[luigi.Task, Outcome]) -> None:
+    skipped = [
+        (task.spec.owner, outcome.error)
+        for task, outcome in outcomes.items()
+        if outcome.state == "skipped" and isinstance(task, Pipeline) and task.spec and not stopping.is_set()
+    ]
+    if skipped:
+        with suppress(HeadraceError), open_warehouse(project) as cursor:
+            for owner, reason in skipped:
+                record_waiting(cursor, owner, reason)

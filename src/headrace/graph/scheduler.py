@@ -1,0 +1,98 @@
+"""Running Luigi tasks on a scheduler of their own, with a copy of the news for the project's luigid."""
+
+import json
+import logging
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import luigi
+from luigi.scheduler import Scheduler
+from luigi.worker import Worker
+
+from headrace.basics.project import Project
+from headrace.basics.settings import redact
+from headrace.graph.dashboard import dashboard_port
+
+_PATIENCE_SECONDS = 0.5
+
+
+class _Dashboard:
+    """luigid only shows the run. If it decided too, a hung one would stall the run, and it would hold a killed
+    run's tasks for minutes."""
+
+    def __init__(self, port: int | None) -> None:
+        self._port = port
+
+    def tell(self, method: str, **values: Any) -> None:
+        if self._port is None:
+            return
+        from http.client import HTTPConnection, HTTPException
+        from urllib.parse import urlencode
+
+        connection = HTTPConnection("127.0.0.1", self._port, timeout=_PATIENCE_SECONDS)
+        try:
+            body = urlencode({"data": json.dumps(_redacted(values), default=str)})
+            connection.request("POST", f"/api/{method}", body, {"Content-Type": "application/x-www-form-urlencoded"})
+            connection.getresponse().read()
+        except (OSError, HTTPException):
+            self._port = None
+        finally:
+            connection.close()
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items()}
+    return redact(value) if isinstance(value, str) and ("://" in value or " " in value) else value
+
+
+@cache
+def _dashboard(project: Project) -> _Dashboard:
+    return _Dashboard(dashboard_port(project))
+
+
+class _ShownScheduler(Scheduler):
+    def __init__(self, dashboard: _Dashboard, failures: dict[str, str]) -> None:
+        super().__init__(prune_on_get_work=True, record_task_history=False)
+        self._dashboard = dashboard
+        self._failures = failures
+
+    def add_task(self, **values: Any) -> Any:
+        if values.get("status") == "FAILED":
+            self._failures[values["task_id"]] = str(json.loads(values.get("expl") or '""'))
+        self._dashboard.tell("add_task", **values)
+        return super().add_task(**values)
+
+    def get_work(self, **values: Any) -> Any:
+        work = super().get_work(**values)
+        if work["task_id"]:
+            self._dashboard.tell("add_task", task_id=work["task_id"], worker=values["worker"], status="RUNNING")
+        return work
+
+    def ping(self, **values: Any) -> Any:
+        self._dashboard.tell("ping", **values)
+        return super().ping(**values)
+
+    def set_task_status_message(self, task_id: str, status_message: str) -> None:
+        self._dashboard.tell("set_task_status_message", task_id=task_id, status_message=status_message)
+
+
+def build(tasks: Iterable[luigi.Task], project: Project, workers: int, failures: dict[str, str]) -> bool:
+    """Run the tasks and what they require. Returns whether none failed, and notes in `failures` why any did."""
+    logger = logging.getLogger("luigi-interface")
+    was_disabled, logger.disabled = logger.disabled, True  # it would print tracebacks, and any password in them
+    options = {"no_install_shutdown_handler": True, "keep_alive": False, "timeout": 0, "force_multiprocessing": False}
+    try:
+        with Worker(_ShownScheduler(_dashboard(project), failures), worker_processes=workers, **options) as worker:
+            added = [worker.add(task) for task in tasks]
+            return worker.run() and all(added)
+    finally:
+        logger.disabled = was_disabled
+
+
+def show_under(project: Project, parent: str, task: luigi.Task) -> None:
+    """Hang `task` under the running task `parent`, in luigid."""
+    _dashboard(project).tell(
+        "add_task", task_id=parent, worker="headrace", status="RUNNING", new_deps=[task.task_id], runnable=False
+    )

@@ -1,0 +1,164 @@
+"""The four stages as Luigi tasks. Each checkpoint is named for its input, so one that exists is never stale."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property
+from typing import Any, ClassVar
+
+import luigi
+
+from headrace.basics.errors import TransientError
+from headrace.basics.parts import digest
+from headrace.basics.settings import redact
+from headrace.graph.checkpoint import Checkpoint, Writer
+from headrace.graph.code import FORMAT
+from headrace.graph.extract import extract
+from headrace.graph.forceable import ForceableTask
+from headrace.graph.load import load
+from headrace.graph.plan import Plan
+from headrace.graph.scheduler import build, show_under
+from headrace.graph.transform import transform
+from headrace.graph.validate import validate
+
+
+@dataclass(eq=False)
+class Work:
+    """What the stages of one change share. They run in one process, with the source's snapshot and the lock."""
+
+    plan: Plan
+    error: BaseException | None = None
+    checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
+
+    @cached_property
+    def input_key(self) -> str:
+        """Without the code, where the source runs none, so that a mended transform does not read it again."""
+        plan, source = self.plan, self.plan.spec.source
+        parts = [(part.id, part.name, part.fingerprint) for part in plan.read]
+        return digest(FORMAT, parts, source.fingerprint(), source.runs_user_code and plan.code, plan.earlier.names)
+
+    @cached_property
+    def key(self) -> str:
+        plan = self.plan
+        return digest(self.input_key, plan.code, plan.ledger.generation, plan.is_complete, plan.starts_over)
+
+
+class _WorkParameter(luigi.Parameter):
+    def serialize(self, work: Work) -> str:
+        return work.key
+
+    def _warn_on_wrong_param_type(self, name: str, value: object) -> None:
+        pass
+
+
+class CheckpointTarget(luigi.LocalTarget):
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__(str(checkpoint.path))
+        self.checkpoint = checkpoint
+
+    def exists(self) -> bool:
+        return self.checkpoint.is_sound()
+
+
+class Stage(ForceableTask):
+    change = _WorkParameter()
+
+    folder: ClassVar[str]
+    follows: ClassVar["type[Stage] | None"] = None
+
+    @classmethod
+    def of(cls, work: Work) -> "Stage":
+        """The task, named like `orders.Extract`. Only Load is always forced: the warehouse alone knows if it ran."""
+        force = cls is Load or (cls is Extract and work.plan.context.options.force)
+        stage: Any = cls
+        return _named(stage, work.plan.spec.name)(change=work, force=force)
+
+    @property
+    def key(self) -> str:
+        return self.change.key
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        context = self.change.plan.context
+        if self.folder not in self.change.checkpoints:
+            self.change.checkpoints[self.folder] = Checkpoint(
+                context.project.folder(self.folder, context.folder_name) / self.key
+            )
+        return self.change.checkpoints[self.folder]
+
+    def requires(self) -> "Stage | list[Stage]":
+        return self.follows.of(self.change) if self.follows else []
+
+    def output(self) -> CheckpointTarget:
+        return CheckpointTarget(self.checkpoint)
+
+    def run(self) -> None:
+        if self.follows:
+            self.change.plan.reader.release()
+        with self.checkpoint.writer() as out:
+            self.write(self.change.plan, out)
+
+    def write(self, plan: Plan, out: Writer) -> None:
+        raise NotImplementedError
+
+    def on_failure(self, exception: BaseException) -> str:
+        self.change.error = exception
+        return redact(str(exception))
+
+
+@cache
+def _named(stage: Any, pipeline: str) -> Any:
+    return type(stage)(stage.__name__, (stage,), {"task_namespace": pipeline})
+
+
+class Extract(Stage):
+    folder = "raw"
+
+    @property
+    def key(self) -> str:
+        return self.change.input_key
+
+    def write(self, plan: Plan, out: Writer) -> None:
+        extract(plan, out)
+
+
+class Validate(Stage):
+    folder = "validated"
+    follows = Extract
+
+    def write(self, plan: Plan, out: Writer) -> None:
+        validate(plan, self.input().checkpoint, out)
+
+
+class Transform(Stage):
+    folder = "transformed"
+    follows = Validate
+
+    def write(self, plan: Plan, out: Writer) -> None:
+        transform(plan, self.input().checkpoint, out)
+
+
+class Load(Stage):
+    folder = "loaded"
+    follows = Transform
+
+    def run(self) -> None:
+        plan = self.change.plan
+        plan.reader.release()
+        load(plan, *(self.change.checkpoints[stage.folder] for stage in (Extract, Validate, Transform)))
+        with suppress(OSError):  # the load is committed, and a full disk must not make it look failed
+            super().run()
+
+    def write(self, plan: Plan, out: Writer) -> None:
+        out.facts.update(asdict(plan.context.outcome))
+
+
+def run_stages(plan: Plan, parent: str) -> None:
+    """Pass the plan through the stages, and raise what stopped them. `parent` is the id of the pipeline's task."""
+    work = Work(plan)
+    last = Load.of(work)
+    show_under(plan.context.project, parent, last)
+    succeeded = build([last], plan.context.project, workers=1, failures={})
+    if work.error:
+        raise work.error
+    if not succeeded:
+        raise TransientError("A checkpoint was removed during the run.", "The next run will make it again.")

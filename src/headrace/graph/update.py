@@ -1,0 +1,93 @@
+"""One attempt to bring a destination up to date: list the source, compare, and pass the difference on."""
+
+from contextlib import closing
+from dataclasses import replace
+
+from headrace.basics.errors import HeadraceError
+from headrace.basics.parts import NeedsEveryPart, PartsHeld, digest
+from headrace.graph.code import code_fingerprint
+from headrace.graph.commit import committing, record
+from headrace.graph.guards import guard_other_path, guard_owner
+from headrace.graph.plan import Plan
+from headrace.graph.spec import Spec
+from headrace.warehouse.context import Context
+from headrace.warehouse.ledger import Ledger, LedgerMoved
+
+_TRIES_AGAINST_OTHER_RUNS = 3
+_ERRORS_SHOWN = 5
+
+
+def update(spec: Spec, context: Context, destination: str, task_id: str) -> None:
+    """Fills in the context's outcome, or raises."""
+    code = code_fingerprint(spec, context.mode, context.project.root)
+    every_part, tries = context.options.force, 0
+    while True:
+        try:
+            _update(spec, context, Ledger.read(context.cursor, destination), code, every_part, task_id)
+            return
+        except NeedsEveryPart:
+            assert not every_part
+            every_part = True
+        except LedgerMoved:
+            if (tries := tries + 1) == _TRIES_AGAINST_OTHER_RUNS:
+                raise
+        context.outcome.reset()
+
+
+def _update(spec: Spec, context: Context, ledger: Ledger, code: str, every_part: bool, task_id: str) -> None:
+    condition = spec.into.condition(context, ledger)
+    if condition != "missing":
+        guard_owner(context, ledger)
+        context.outcome.rows = ledger.rows
+    every_part = every_part or (condition == "edited" and context.mode == "mirror")
+    context.progress.show("looking for changes")
+    with closing(spec.source.open(context, ledger)) as reader:
+        stamp = reader.stamp()
+        stamp = stamp and digest(stamp, code)
+        if stamp and stamp == ledger.stamp and not every_part and condition != "missing":
+            return
+        plan = Plan(spec, context, ledger, reader, reader.listing(), code, stamp, condition, every_part)
+        held = list(plan.listing.held.values())
+        if held and context.mode != "append":
+            raise _combined(held)
+        guard_other_path(plan)
+        plan = _load(plan, held, task_id)
+        if not context.options.dry_run:
+            reader.loaded([*plan.read, *plan.unchanged])
+    if held:
+        raise _combined(held)
+
+
+def _load(plan: Plan, held: list[HeadraceError], task_id: str) -> Plan:
+    """Load what can be loaded, and add to `held` why the rest cannot. Returns the plan that went through."""
+    while plan.has_rows_to_change:
+        from headrace.graph.cluster import workers_for
+        from headrace.graph.stages import run_stages
+
+        try:
+            with workers_for(plan.spec, plan.context) as workers:
+                run_stages(replace(plan, workers=workers), task_id)
+            return plan
+        except PartsHeld as parts:
+            held += parts.errors.values()
+            if plan.context.mode != "append":
+                raise _combined(held) from None
+            plan.context.outcome.reset()
+            plan = plan.without(parts.errors.keys())
+    if plan.touched or plan.forgotten:
+        with committing(plan) as generation:
+            record(plan, generation, plan.ledger.memory, plan.ledger.rows)
+    elif plan.stamp and not held and not plan.context.options.dry_run:
+        plan.ledger.write_stamp(plan.stamp)
+    return plan
+
+
+def _combined(errors: list[HeadraceError]) -> HeadraceError:
+    if len(errors) == 1:
+        return errors[0]
+    more = [f"And {len(errors) - _ERRORS_SHOWN:,} more."] if len(errors) > _ERRORS_SHOWN else []
+    shown = errors[:_ERRORS_SHOWN]
+    kinds = {type(error) for error in errors}
+    return (kinds.pop() if len(kinds) == 1 else HeadraceError)(
+        "\n".join([error.problem for error in shown] + more), " ".join(dict.fromkeys(error.way_on for error in shown))
+    )

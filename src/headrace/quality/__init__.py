@@ -1,0 +1,1 @@
+"""The Validate stage: column types, checks and the profile."""

@@ -1,0 +1,115 @@
+"""Numbers as people write them. Each reader gives NULL for text that does not fit."""
+
+import re
+from decimal import Decimal
+from functools import cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headrace.basics.batches import text_bytes
+from headrace.basics.decimals import to_decimal
+from headrace.quality.reading import ANY_SIGN, Reading
+
+CURRENCY = r"[A-Z]{0,2}\p{Sc}"
+_CURRENCY_WORD = r"USD|EUR|GBP|CHF|INR|IDR|JPY|CAD|AUD|Rp\.?|Rs\.?|kr\.?|zł|Kč"
+_SPACE = "[ \u00a0\u202f\u2009]"
+_NOT_FINITE = r"(?i)^[-+]?(?:nan|inf|infinity)$"
+# These would pass for grouped digits: a telephone number and an IP address.
+_LOOK_ALIKES = r"^(?:\d{3} \d{3} \d{3}|\d{1,3}(?:\.[012]\d\d){3})$"
+
+
+def read_integers(text: pa.Array, reading: Reading) -> pa.Array:
+    if not reading.style and (exact := _canonical_integers(text)) is not None:
+        return exact
+    plain = _plain(text, reading)
+    if reading.declared:
+        plain = pc.replace_substring_regex(_without_exponents(plain), r"(\d)\.0*$", r"\1")
+    whole = _matching(plain, r"^-?0*\d{1,19}$").cast(pa.decimal128(19, 0))
+    lowest, highest = (pa.scalar(Decimal(limit), whole.type) for limit in (-(2**63), 2**63 - 1))
+    return _where(pc.and_(pc.greater_equal(whole, lowest), pc.less_equal(whole, highest)), whole).cast(pa.int64())
+
+
+def _canonical_integers(text: pa.Array) -> pa.Array | None:
+    try:
+        text[:8].cast(pa.int64())  # a cast that fails is slow, so let it fail on a few values
+        values = text.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    return values if values.cast(pa.string()).equals(text) else None
+
+
+def read_decimals(text: pa.Array, reading: Reading) -> pa.Array:
+    """Decimals, or their plain text when Arrow's are too short."""
+    plain = _without_exponents(_plain(text, reading))
+    decimals = to_decimal(plain, min_scale=2 if reading.declared else 0)
+    return plain if decimals is None else decimals
+
+
+def read_floats(text: pa.Array, reading: Reading) -> pa.Array:
+    plain = _plain(text, reading)
+    values = plain.cast(pa.float64())
+    rounded = pc.greater_equal(pc.abs(values), 2.0**53)
+    if pc.any(rounded).as_py():
+        changed = [
+            large and ("e" not in number.lower() or abs(value) == float("inf")) and Decimal(number) != Decimal(value)
+            for large, number, value in zip(rounded.to_pylist(), plain.to_pylist(), values.to_pylist(), strict=True)
+        ]
+        values = _where(pc.invert(pa.array(changed, pa.bool_())), values)
+    if values.null_count > text.null_count:
+        values = pc.coalesce(values, _matching(text, _NOT_FINITE).cast(pa.float64()))
+    return values
+
+
+def _plain(text: pa.Array, reading: Reading) -> pa.Array:
+    """The numbers that fit the reading, spelled like `-1234.5` or `1.2e+3`."""
+    numbers = _matching(text, _pattern(reading.style, reading.sign, reading.declared))
+    if not reading.style:
+        return pc.utf8_ltrim(numbers, "+") if reading.declared and ord("+") in text_bytes(numbers) else numbers
+    if not reading.declared:
+        numbers = _where(pc.invert(pc.match_substring_regex(numbers, _LOOK_ALIKES)), numbers)
+    numbers = pc.replace_substring_regex(numbers, r"^\(|−", "-")
+    signs = f"{CURRENCY}|{_CURRENCY_WORD}|" if reading.sign else ""
+    numbers = pc.replace_substring_regex(numbers, rf"{signs}[^-\deE{reading.style}]", "")
+    return pc.replace_substring(numbers, ",", ".") if reading.style == "," else numbers
+
+
+@cache
+def _pattern(style: str, sign: str, declared: bool) -> str:
+    mark, group = (",", r"\.") if style == "," else (r"\.", ",")
+    whole = r"\d+" if declared else r"0|[1-9]\d*"
+    if style:
+        thousands = "|".join(rf"(?:{between}\d{{3}})+" for between in (group, _SPACE, "['’]"))
+        whole += rf"|[1-9]\d{{0,2}}(?:{thousands})|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    # Undeclared, 12E3 is more likely a code than a number.
+    exponent = r"[eE][-+]?\d{1,3}"
+    bare_exponent = exponent if declared else r"[eE][-+]\d{1,3}"
+    number = rf"(?:(?:{whole})?{mark}\d+(?:{exponent})?|(?:{whole})(?:{bare_exponent})?)"
+    minus = "[-" + ("−" if style else "") + ("+" if declared else "") + "]"
+    forms = [f"{minus}?{number}"]
+    if style and sign:
+        currency = re.escape(sign) if sign != ANY_SIGN else f"(?:{CURRENCY}{'|' + _CURRENCY_WORD if declared else ''})"
+        priced = f"{currency}{_SPACE}?{number}|{number}{_SPACE}?{currency}"
+        forms += [f"{minus}?(?:{priced})", f"{currency}{_SPACE}?{minus}{number}", rf"\((?:{priced})\)"]
+    if style and declared:
+        forms.append(rf"\({number}\)")
+    return f"^(?:{'|'.join(forms)})$"
+
+
+def _without_exponents(plain: pa.Array) -> pa.Array:
+    if text_bytes(plain).max(initial=0) < ord("E"):
+        return plain
+    return pa.array([number and format(Decimal(number), "f") for number in plain.to_pylist()], pa.string())
+
+
+def currency_signs(text: pa.Array) -> set[str]:
+    found = pc.struct_field(pc.extract_regex(text, f"(?P<sign>{CURRENCY})"), "sign")
+    return set(pc.unique(found).drop_null().to_pylist())
+
+
+def _matching(text: pa.Array, pattern: str) -> pa.Array:
+    return _where(pc.match_substring_regex(text, pattern), text)
+
+
+def _where(keep: pa.Array, values: pa.Array) -> pa.Array:
+    return values if keep.false_count == 0 else pc.if_else(keep, values, pa.scalar(None, values.type))

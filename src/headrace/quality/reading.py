@@ -1,0 +1,46 @@
+"""One way to read a column's text."""
+
+from typing import NamedTuple
+
+NUMBERS = ("integer", "decimal", "float")
+TIMES = ("date", "timestamp", "instant")
+ANY_SIGN = "*"
+
+_RIVALS = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy"}
+_EXPECTED = {
+    "integer": "a whole number",
+    "decimal": "a number",
+    "float": "a number",
+    "boolean": "true or false",
+    "date": "a date",
+    "timestamp": "a date and time without a zone",
+    "instant": "a date and time with a zone",
+    "json": "JSON",
+}
+
+
+class Reading(NamedTuple):
+    kind: str
+    """"text", "boolean", "json", or one of NUMBERS and TIMES. An "instant" is a timestamp with a zone."""
+    style: str = ""
+    """The decimal mark, the order "dmy" or "mdy", or a format for strptime. Empty for the plain spellings."""
+    sign: str = ""
+    """The currency sign that numbers may have."""
+    declared: bool = False
+    """The user named the type, so `007`, `+5` and `y` are taken too."""
+    zone: str = ""
+    """Of times that do not give one."""
+
+    @property
+    def rival(self) -> "Reading | None":
+        """The other style, which may give the same text another value."""
+        if self.style not in _RIVALS:
+            return None
+        return self._replace(kind="decimal" if self.kind in NUMBERS else self.kind, style=_RIVALS[self.style])
+
+    @property
+    def expected(self) -> str:
+        return _EXPECTED[self.kind]
+
+
+TEXT = Reading("text")

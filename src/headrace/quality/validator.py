@@ -1,0 +1,155 @@
+"""Validating a change: decide the types, then pass every batch through the rules."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+
+from headrace.basics.batches import LINE, PART, as_text, conform, data_of, data_schema, table_of
+from headrace.basics.errors import HeadraceError, nearest
+from headrace.basics.names import snake_case
+from headrace.basics.parallel import Workers, in_threads
+from headrace.basics.spelling import Spelling
+from headrace.basics.types import tag, unify
+from headrace.quality.checks import Check
+from headrace.quality.columns import Column
+from headrace.quality.convert import convert, field_of
+from headrace.quality.reading import NUMBERS, TIMES, Reading
+from headrace.quality.rules import Rules, Validated
+from headrace.quality.survey import Decision, Survey
+
+
+class TypesChanged(Exception):
+    """A later value did not fit the type that the first rows suggested. The batches given so far are void."""
+
+
+@dataclass
+class Validator:
+    raw: Callable[[], Iterator[pa.Table]]
+    schemas: Sequence[pa.Schema]
+    """The distinct schemas of the raw batches."""
+    columns: Mapping[str, Column]
+    checks: Sequence[Check]
+    earlier: Mapping[str, Reading | None]
+    """The columns of earlier loads, where their types must hold."""
+    spelling: Spelling
+    part_names: Mapping[int, str]
+
+    def __post_init__(self) -> None:
+        self._fields: defaultdict[str, list[pa.Field]] = defaultdict(list)
+        for schema in self.schemas:
+            for field in data_schema(self._renamed(schema.empty_table()).schema):
+                self._fields[field.name].append(field)
+        for name, column in self.columns.items():
+            if self.schemas and name not in self._fields and name not in self.earlier:
+                raise HeadraceError(
+                    f"The source has no column {' or '.join([name, *map(repr, column.source)])}.",
+                    f"{nearest(name, self._fields)} Mend `columns`, or list its header in source=[...].",
+                )
+        typed = {name: reading for name, reading in self.earlier.items() if reading}
+        self._survey = Survey(self._batches, self.columns, typed, self.spelling, self.part_names)
+        self.decisions: dict[str, Decision] = {}
+        self._decide(self._fields, first=next(self._batches(), None))
+
+    def results(self, workers: Workers) -> Iterator[Validated]:
+        """Each batch, validated. After TypesChanged, call it again."""
+        rules = Rules(self.columns, dict(self.decisions), self.checks, self.schema)
+        converted = (partial(rules.convert, batch) for batch in self._batches())
+        if all(check.is_rowwise for check in self.checks):
+            yield from self._verified(workers.run_then(converted, rules.check))
+        elif pieces := list(self._verified(workers.run(converted))):
+            yield rules.check(_joined(pieces))
+
+    @property
+    def changes_no_value(self) -> bool:
+        """Whether a batch that loses no row comes out just as it went in."""
+        by_batch = all(check.is_rowwise for check in self.checks)
+        renames = any(column.source for column in self.columns.values())
+        return by_batch and not renames and all(decision.as_is for decision in self.decisions.values())
+
+    @property
+    def readings(self) -> dict[str, Reading | None]:
+        """What the next load must know of each column."""
+        readings = dict(self.earlier)
+        for name, decision in self.decisions.items():
+            reading, before = decision.reading, readings.get(name)
+            if reading and before and reading.kind == before.kind and not reading.style:
+                reading = before  # these values did not show the style
+            readings[name] = reading
+        return readings
+
+    @property
+    def notes(self) -> list[str]:
+        return [decision.note for decision in self.decisions.values() if decision.note]
+
+    @property
+    def schema(self) -> pa.Schema:
+        """Every column, with a type that suits it in a batch that has no value for it."""
+        return pa.schema(self._empty_field(name, reading) for name, reading in self.readings.items())
+
+    def _empty_field(self, name: str, reading: Reading | None) -> pa.Field:
+        if name in self.decisions and self.decisions[name].as_is:
+            return unify(pa.schema([field]) for field in self._fields[name])[0]
+        if reading is None or reading.kind not in ("text", "boolean", "json", *NUMBERS, *TIMES):
+            return pa.field(name, pa.null())
+        return field_of(name, convert(pa.nulls(1, pa.string()), reading).values, reading)
+
+    def _verified(self, results: Iterator[Validated]) -> Iterator[Validated]:
+        for result in results:
+            doubted = {name: self.decisions[name] for name in result.misfit_columns if not self.decisions[name].final}
+            self._decide(doubted, first=None)
+            now = self.decisions
+            if any((now[name].reading, now[name].by_part) != (guess.reading, {}) for name, guess in doubted.items()):
+                self._decide([name for name in now if not now[name].final], first=None)
+                raise TypesChanged
+            yield result
+
+    def _decide(self, names: Collection[str], first: pa.Table | None) -> None:
+        if not names:
+            return
+        jobs = (partial(self._survey.decide, name, self._fields[name], first) for name in names)
+        self.decisions.update(zip(names, list(in_threads(jobs)), strict=True))
+        styles = {
+            name: each.reading.style for name, each in self.decisions.items() if each.reading and not each.by_part
+        }
+        if "," in styles.values():  # then "1,250" in another column may be a fraction, whatever the separator
+            for name in (name for name, style in styles.items() if style == "."):
+                self.decisions[name] = self._survey.decide(name, self._fields[name], None, commas=True)
+
+    def _batches(self) -> Iterator[pa.Table]:
+        return map(self._renamed, self.raw())
+
+    def _renamed(self, batch: pa.Table) -> pa.Table:
+        """With the declared name for each column that the source calls something else."""
+        for name, column in self.columns.items():
+            if not column.source:
+                continue
+            by_header = {tag(field, "header"): field.name for field in batch.schema}
+            aliases = (by_header.get(header, snake_case(header)) for header in column.source)
+            found = next((alias for alias in aliases if alias in batch.schema.names), name)
+            if found != name:
+                batch = batch.rename_columns([{found: name, name: f"{name}_2"}.get(n, n) for n in batch.schema.names])
+        return batch
+
+
+def _joined(pieces: list[Validated]) -> Validated:
+    """The whole data set as one batch, for a check that must see all of it."""
+
+    def concatenated(batches: list[pa.Table]) -> pa.Table:
+        schema = unify(batch.schema for batch in batches)
+        return pa.concat_tables(conform(batch, schema) for batch in batches)
+
+    def spelled(raw: pa.Table) -> pa.Table:
+        text = ((field.with_type(pa.string()), as_text(raw[field.name])) for field in data_of(raw).schema)
+        return table_of([*text, *((raw.field(name), raw[name]) for name in (PART, LINE))])
+
+    originals = [piece.originals for piece in pieces if piece.originals is not None]
+    if any(not raw.schema.equals(originals[0].schema) for raw in originals):
+        originals = [spelled(raw) for raw in originals]
+    whole = Validated(concatenated([piece.batch for piece in pieces]), concatenated(originals))
+    for piece in pieces:
+        whole.rejects += piece.rejects
+        whole.nulled += piece.nulled
+    return whole

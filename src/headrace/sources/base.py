@@ -1,0 +1,173 @@
+"""The contract between the Extract stage and a source."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
+
+from headrace.basics.declarations import Declaration
+from headrace.basics.errors import HeadraceError
+from headrace.basics.functions import user_code
+from headrace.basics.parts import Mode, Part, Reject
+from headrace.basics.settings import Setting, not_set
+from headrace.basics.spelling import Spelling
+from headrace.warehouse.access import is_embedded
+from headrace.warehouse.context import Context
+from headrace.warehouse.ledger import Ledger
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Rows(NamedTuple):
+    """Rows under the source's own headers, with the id of their part, or of each row's part."""
+
+    data: "pa.Table"
+    part: "int | pa.Array"
+    lines: "pa.Array | None" = None
+
+
+class Unreadable(NamedTuple):
+    """A part that cannot be read now. Any rows that it has already given are void."""
+
+    part: int
+    error: HeadraceError
+
+
+class Note(NamedTuple):
+    """Something that the user should know of how the source was read."""
+
+    text: str
+
+
+Piece: TypeAlias = Rows | Reject | Unreadable | Note
+Job: TypeAlias = Callable[[], Iterable[Piece]]
+"""Work that may run in another thread or on another machine, so it must be picklable."""
+
+
+@dataclass
+class Listing:
+    """What the source has now."""
+
+    parts: list[Part]
+    """In the order in which they are read."""
+    held: dict[str, HeadraceError] = field(default_factory=dict)
+    """Parts, by name, that could not even be fingerprinted. The run fails, though in `append` the others load."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """For a part's new name, its name in the ledger."""
+    protected: set[str] = field(default_factory=set)
+    """Changed parts that, in `append`, may not lose a row that they gave before."""
+    forgotten: set[str] = field(default_factory=set)
+    """Parts in the ledger that can never come back. They leave it, and keep their rows and rejects."""
+
+
+class Reader(ABC):
+    """A source, opened for one run."""
+
+    is_sample = False
+    location = ""
+    """Where the source is, without any password."""
+
+    def stamp(self) -> str:
+        """A cheap value that stays the same only while the listing does. Empty when there is none."""
+        return ""
+
+    @abstractmethod
+    def listing(self) -> Listing: ...
+
+    @abstractmethod
+    def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece | Job]:
+        """The rows of these listed parts, in order. `remote` says that jobs will run on other machines."""
+
+    def release(self) -> None:  # noqa: B027
+        """Let go of what others may be waiting for. Called after a read in which every part was readable."""
+
+    def loaded(self, parts: Sequence[Part]) -> None:  # noqa: B027
+        """These listed parts are in the destination. Not called in a dry run."""
+
+    def close(self) -> None:  # noqa: B027
+        """Called last, whatever happened."""
+
+
+class Source(Declaration):
+    """Subclass this, and write `parts` and `read`, to take rows from anywhere.
+
+    class Sheets(Source):
+        def parts(self):
+            return {sheet.title: sheet.revision for sheet in book.sheets()}
+
+        def read(self, names):
+            for name in names:
+                yield name, book.sheet(name).records()
+    """
+
+    exclude: str | Sequence[str] = ()
+    """Columns that reach no checkpoint, reject or log."""
+
+    is_database: ClassVar[bool] = False
+    """Its parts are cuts through one unordered set of typed rows, so `append` has no meaning."""
+    is_files: ClassVar[bool] = False
+    """Each part has a limit of rejects of its own."""
+    runs_user_code: ClassVar[bool] = True
+    """What it reads depends on the project's code, and not only on its `repr`."""
+
+    def parts(self) -> Mapping[str, object]:
+        """Each part's name, and a fingerprint that changes whenever the part's rows do."""
+        raise NotImplementedError
+
+    def read(self, names: Collection[str]) -> Iterable[tuple[str, Any]]:
+        """For each of these parts, its name and its rows: a frame, an Arrow table or dicts. A name may repeat."""
+        raise NotImplementedError
+
+    def default_mode(self) -> Mode | None:
+        return "mirror"
+
+    def has_settled_mode(self) -> bool:
+        """Whether `default_mode` can be told before the settings are read."""
+        return True
+
+    def spelling(self) -> Spelling:
+        return Spelling()
+
+    def open(self, context: Context, ledger: Ledger) -> Reader:
+        return _OwnReader(self)
+
+
+class _OwnReader(Reader):
+    """Reads a user's subclass of Source."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._name = type(source).__name__
+
+    def listing(self) -> Listing:
+        with user_code(f"{self._name}.parts"):
+            return Listing([Part(str(name), str(fingerprint)) for name, fingerprint in self._source.parts().items()])
+
+    def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece]:
+        from headrace.basics.frames import from_anything
+
+        ids = {part.name: part.id for part in parts}
+        with user_code(f"{self._name}.read"):
+            for name, rows in self._source.read(list(ids)):
+                if name not in ids:
+                    raise HeadraceError(f"{self._name}.read gave rows for {name!r}, which it was not asked for.")
+                yield Rows(from_anything(rows), ids[name])
+
+
+def resolve(value: str | Setting, ledger: Ledger) -> tuple[str, bool]:
+    """A source's place, and whether that is its sample."""
+    if not isinstance(value, Setting):
+        return value, False
+    if value.is_set or value.sample is None:
+        return value.get(), False
+    allow_sample(value.name, ledger)
+    return value.sample, True
+
+
+def allow_sample(setting: str, ledger: Ledger) -> None:
+    """Fail, naming the unset `setting`, where a sample would mix with real data."""
+    if not is_embedded():
+        raise not_set(setting, ", and samples never reach a configured warehouse")
+    if ledger.owner and not ledger.memory.sample:
+        raise not_set(setting, ", and samples never replace the rows of a real source")

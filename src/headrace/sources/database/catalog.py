@@ -1,0 +1,183 @@
+"""What a PostgreSQL source's catalog says of the rows to read."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from psycopg2.sql import Identifier
+
+from headrace.basics.errors import HeadraceError, nearest
+from headrace.warehouse.connection import Cursor, one
+
+_NUMERIC = 1700
+# Their text names things that exist only in the source, or cannot be read back in.
+_LOCAL_TYPES = (
+    "reg",
+    "aclitem",
+    "pg_node_tree",
+    "pg_ndistinct",
+    "pg_dependencies",
+    "pg_mcv_list",
+    "pg_brin",
+    "gtsvector",
+)
+
+_REACHABLE_TYPES = """
+    WITH RECURSIVE reached (oid) AS (
+        SELECT unnest(%s::oid[])
+        UNION
+        SELECT inner_type FROM reached JOIN pg_type USING (oid), LATERAL (
+            VALUES (typelem), (typbasetype)
+            UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0
+            UNION ALL SELECT rngsubtype FROM pg_range WHERE reached.oid IN (rngtypid, rngmultitypid)
+        ) inside (inner_type))
+    SELECT typname, concat(oid, ':', typtypmod,
+        (SELECT array_agg((oid, enumlabel) ORDER BY oid) FROM pg_enum WHERE enumtypid = pg_type.oid),
+        (SELECT array_agg((attnum, atttypid, atttypmod) ORDER BY attnum) FROM pg_attribute WHERE attrelid = typrelid))
+    FROM reached JOIN pg_type USING (oid) ORDER BY oid
+"""
+_LEAVES = """
+    WITH RECURSIVE family (oid) AS (
+        SELECT %s::oid
+        UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid WHERE NOT inhdetachpending)
+    SELECT pg_class.oid, nspname, relname,
+        relkind IN ('r', 'm') AND relam = (SELECT oid FROM pg_am WHERE amname = 'heap'),
+        has_table_privilege(pg_class.oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')
+            AND NOT row_security_active(pg_class.oid),
+        pg_relation_size(pg_class.oid) / current_setting('block_size')::int,
+        concat(pg_relation_filenode(pg_class.oid), (
+            SELECT array_agg((attnum, atttypid, atttypmod, attmissingval::text, adbin::text) ORDER BY attnum)
+            FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum) AND attgenerated <> ''
+            WHERE attrelid = pg_class.oid AND attname = ANY(%s)))
+    FROM family JOIN pg_class USING (oid) JOIN pg_namespace ON pg_namespace.oid = relnamespace
+    WHERE relkind <> 'p' ORDER BY pg_class.oid
+"""
+
+
+class Relation(NamedTuple):
+    oid: int
+    schema: str
+    name: str
+
+    @property
+    def sql(self) -> Identifier:
+        return Identifier(self.schema, self.name)
+
+
+class Column(NamedTuple):
+    name: str
+    type_oid: int
+    modifier: int
+
+
+class Leaf(NamedTuple):
+    """A table that holds rows itself: the source, or one of its partitions or children."""
+
+    relation: Relation
+    is_heap: bool
+    is_readable: bool
+    """Directly, and not only through its parent."""
+    pages: int
+    identity: str
+    """Changes with whatever moves its rows, or changes their values without touching them."""
+
+
+def find_relation(cursor: Cursor, name: str) -> Relation:
+    """By its exact name, or else as SQL would read the name."""
+    exact = [Identifier(*name.split(".", 1)).as_string(cursor), Identifier(name).as_string(cursor)]
+    for spelling in [*exact, *([name] if name.replace(".", "", 1).replace('"', "").isidentifier() else [])]:
+        cursor.execute(
+            "SELECT pg_class.oid, nspname, relname FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace"
+            " WHERE pg_class.oid = to_regclass(%s)",
+            [spelling],
+        )
+        if row := cursor.fetchone():
+            return Relation(*row)
+    cursor.execute(
+        "SELECT oid::regclass::text FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f')"
+        " AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)"
+    )
+    raise HeadraceError(f"The source database has no table {name}.", nearest(name, [table for (table,) in cursor]))
+
+
+def columns_of(cursor: Cursor, relation: Relation) -> list[Column]:
+    cursor.execute(
+        "SELECT attname, atttypid, atttypmod FROM pg_attribute"
+        " WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
+        [relation.oid],
+    )
+    return [Column(*row) for row in cursor]
+
+
+def columns_described(cursor: Cursor) -> list[Column]:
+    """Of the query that the cursor last ran."""
+    columns = []
+    for column in list(cursor.description or ()):
+        modifier = -1
+        if column.table_oid:
+            query = "SELECT atttypmod FROM pg_attribute WHERE (attrelid, attnum) = (%s, %s)"
+            modifier = one(cursor, query, [column.table_oid, column.table_column])
+        elif column.type_code == _NUMERIC and column.precision not in (None, 0xFFFF):
+            modifier = (column.precision << 16 | column.scale) + 4
+        columns.append(Column(column.name, column.type_code, modifier))
+    return columns
+
+
+def warehouse_types(cursor: Cursor, types: Sequence[tuple[int, int]]) -> list[str]:
+    """The type that each (oid, modifier) has in the warehouse. An extension's type is marked with a "+".
+
+    A domain becomes its base type. An enum, a composite and any other type that only the source has become text.
+    """
+    cursor.execute(
+        """
+        SELECT format_type(oid, modifier), typname,
+            typnamespace = 'pg_catalog'::regnamespace AND typtype IN ('b', 'r', 'm'),
+            typbasetype, typtypmod, CASE WHEN typcategory = 'A' THEN typelem END, modifier,
+            typtype = 'b' AND EXISTS (
+                SELECT FROM pg_depend WHERE classid = 'pg_type'::regclass AND objid = oid AND deptype = 'e')
+        FROM unnest(%s::oid[], %s::int[]) WITH ORDINALITY AS wanted (oid, modifier, place) JOIN pg_type USING (oid)
+        ORDER BY place
+        """,
+        [[oid for oid, _ in types], [modifier for _, modifier in types]],
+    )
+    names = []
+    for spelled, name, is_built_in, base, base_modifier, element, modifier, in_extension in cursor.fetchall():
+        if base:
+            spelled = warehouse_types(cursor, [(base, base_modifier)])[0]
+        elif element and spelled.endswith("[]"):
+            inner = warehouse_types(cursor, [(element, modifier)])[0]
+            spelled = "text[]" if inner.endswith("[]") else inner + "[]"
+        elif not is_built_in or name.startswith(_LOCAL_TYPES):
+            spelled = "+" + spelled if in_extension else "text"
+        names.append(spelled)
+    return names
+
+
+def types_identity(cursor: Cursor, columns: Sequence[Column]) -> str | None:
+    """Changes with any enum label or attribute inside the columns' types. None if values name other objects."""
+    cursor.execute(_REACHABLE_TYPES, [[column.type_oid for column in columns]])
+    rows = cursor.fetchall()
+    names_objects = any(name.startswith(("reg", "aclitem")) and int(text.split(":")[0]) < 16384 for name, text in rows)
+    return None if names_objects else " ".join(text for _, text in rows)
+
+
+def leaves_of(cursor: Cursor, relation: Relation, columns: Sequence[Column]) -> list[Leaf]:
+    cursor.execute(_LEAVES, [relation.oid, [column.name for column in columns]])
+    return [Leaf(Relation(*row[:3]), *row[3:]) for row in cursor.fetchall()]
+
+
+def shows_every_row(cursor: Cursor, relation: Relation) -> bool:
+    """Whether this user sees all the table's rows, and their system columns."""
+    return one(
+        cursor,
+        "SELECT has_table_privilege(%(oid)s, 'SELECT') AND NOT row_security_active(%(oid)s::oid)",
+        relation._asdict(),
+    )
+
+
+def server_identity(cursor: Cursor) -> str:
+    """Changes when transaction ids may have been reused: after a restore, or a crash, which resets the statistics."""
+    return one(
+        cursor,
+        "SELECT concat(oid, datname, pg_postmaster_start_time(), pg_stat_get_bgwriter_stat_reset_time())"
+        " FROM pg_database WHERE datname = current_database()",
+    )

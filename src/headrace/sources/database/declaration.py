@@ -1,0 +1,59 @@
+"""The declaration of a database source."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+
+from headrace.basics.declarations import as_names
+from headrace.basics.errors import UsageError
+from headrace.basics.settings import not_set
+from headrace.sources.base import Reader, Source, allow_sample
+from headrace.sources.database.postgres import PostgresReader
+from headrace.sources.database.sample import sample_address
+from headrace.warehouse.access import warehouse_address
+from headrace.warehouse.address import Address, setting_name
+from headrace.warehouse.context import Context
+from headrace.warehouse.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Database(Source):
+    """A table, a view or a query: `Database("orders")`, `Database(query="SELECT ...", connection="crm")`.
+
+    It reads `SOURCE_URL`, or `CRM_URL` for the connection "crm". The connection "warehouse" is the warehouse itself.
+    While that setting is unset, the SQL file `sample` sets up a stand-in, in the embedded warehouse's schema `sample`.
+    """
+
+    table: str | None = None
+    _: KW_ONLY
+    query: str | None = None
+    connection: str = "source"
+    exclude: str | Sequence[str] = ()
+    sample: str | None = None
+
+    is_database = True
+    runs_user_code = False
+
+    def __post_init__(self) -> None:
+        if (self.table is None) == (self.query is None):
+            raise UsageError("Database takes a table or a query.", 'Write Database("orders") or Database(query="...").')
+        if self.table and self.table.lower().split()[0] in ("select", "with") and " " in self.table:
+            raise UsageError("Database was given a query in place of a table.", 'Write Database(query="...").')
+        if not self.connection.isidentifier():
+            raise UsageError(
+                "`connection` is a name, not a URL, so that no password is in the code.",
+                'Write connection="crm", and set CRM_URL in .env.',
+            )
+        object.__setattr__(self, "exclude", as_names(self.exclude))
+
+    def open(self, context: Context, ledger: Ledger) -> Reader:
+        is_warehouse = self.connection == "warehouse"
+        address = warehouse_address(context.project) if is_warehouse else Address.of(self.connection)
+        is_sample = address is None
+        if address is None:
+            if self.sample is None:
+                raise not_set(setting_name(self.connection))
+            allow_sample(setting_name(self.connection), ledger)
+            address = sample_address(context, self.sample)
+        reader = PostgresReader(address, self.table, self.query, tuple(self.exclude))
+        reader.is_sample = is_sample
+        return reader

@@ -1,0 +1,98 @@
+"""Finding how a delimited file separates and quotes its values."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from headrace.sources.files.formats.header import GridRow, is_value
+from headrace.sources.files.formats.limits import MAX_RECORD_BYTES
+
+SAMPLE_ROWS = 200
+# On a tie the earlier wins, since the later ones are more common inside values.
+_USUAL = "\t;|,"
+_RARE = "#*~^"
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+
+
+class Dialect(NamedTuple):
+    delimiter: str = ","
+    quote: str = '"'
+    backslash: bool = False
+    """A quote inside a value is written `\\"`."""
+    padded: bool = False
+    """A space follows each delimiter."""
+
+    def rows(self, text: str) -> Iterator[GridRow]:
+        """For a file's first lines and its odd ones. A row with a broken quote has one cell, which is its line."""
+        lines = io.StringIO(text, newline="").readlines()
+        start = 0
+        while start < len(lines):
+            reader = csv.reader(
+                islice(lines, start, None),
+                delimiter=self.delimiter,
+                quotechar=self.quote,
+                escapechar="\\" if self.backslash else None,
+                skipinitialspace=self.padded,
+                strict=True,
+            )
+            first = start
+            try:
+                for cells in reader:
+                    yield GridRow(start + 1, cells)
+                    start = first + reader.line_num
+            except csv.Error:
+                yield GridRow(start + 1, [lines[start]], broken=True)
+                start += 1
+
+
+def find_dialect(sample: str, delimiter: str | None) -> Dialect:
+    """The dialect under which the sample's rows are most alike in length."""
+    candidates = [delimiter] if delimiter else [each for each in _USUAL + _RARE if each in sample]
+    scores = {dialect: _score(dialect, sample) for each in candidates for dialect in _variations(each, sample)}
+    usual = {dialect: score for dialect, score in scores.items() if delimiter or dialect.delimiter in _USUAL}
+    for choices, least in ((usual, 0.0), (scores, 0.9)):
+        best = max(choices, key=scores.__getitem__, default=None)
+        if best and (delimiter or scores[best] > least):
+            return best
+    # One column, in which the usual delimiters are part of the values.
+    return Dialect(next((each for each in ",\t\x1f" if each not in sample), ","))
+
+
+def _variations(delimiter: str, sample: str) -> Iterator[Dialect]:
+    separator = re.escape(delimiter)
+    unquoted = re.sub(r'"[^"]*"', '""', sample[:8192])
+    padded = (
+        delimiter != " " and f"{delimiter} " in unquoted and not re.search(rf"{separator}[^\s{separator}]", unquoted)
+    )
+    plain = Dialect(delimiter, padded=padded)
+    if re.search(rf"^'[^'\n]*'{separator} ?'[^'\n]*'(?:{separator}|\r?$)", sample, re.MULTILINE):
+        yield plain._replace(quote="'")
+    yield plain
+    if '\\"' in sample:
+        yield plain._replace(backslash=True)
+    if f"{delimiter}'" in sample:
+        yield plain._replace(quote="'")
+
+
+def _score(dialect: Dialect, sample: str) -> float:
+    """The share of the rows that have the most common length above one."""
+    rows = [row for row in islice(dialect.rows(sample), SAMPLE_ROWS) if any(map(str.strip, row.cells))]
+    lengths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    if not lengths:
+        return 0
+    length, count = lengths.most_common(1)[0]
+    first = next(place for place, row in enumerate(rows) if len(row.cells) > 1)
+    if first and not rows[0].broken:
+        # A title above a table, or the header of one column whose values hold the delimiter?
+        above, row = rows[first - 1], rows[first]
+        after_gap = row.line > above.line + 1
+        below = rows[first:]
+        all_split = sum(len(each.cells) > 1 for each in below) >= 0.8 * len(below)
+        if not all_split or (not after_gap and (any(map(is_value, row.cells)) or len(below) == 1) and length < 4):
+            return 0
+    return count / len(rows)

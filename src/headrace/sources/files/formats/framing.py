@@ -1,0 +1,141 @@
+"""Cutting delimited text into blocks of whole records, each with its true line number.
+
+Arrow's parser gives no line numbers, lets an unclosed quote swallow the rest of a file, and loses a quoted line end
+that straddles two of its blocks. So it is given one block at a time, holding only records that are well formed.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from headrace.basics.errors import HeadraceError
+from headrace.sources.files.formats.dialect import Dialect
+from headrace.sources.files.formats.limits import MAX_RECORD_BYTES
+
+_LF, _CR = 10, 13
+
+
+class Block(NamedTuple):
+    data: bytes | memoryview
+    lines: np.ndarray
+    """The line on which each record in `data` starts."""
+    broken: list[tuple[int, bytes]]
+    """The lines that were left out for a misplaced quote."""
+    padded: bool
+    """The spaces after the delimiters are still there."""
+    unfinished_line: int | None = None
+    """The line of the file's last record, if no line end follows it."""
+
+
+def blocks(chunks: Iterable[bytes], dialect: Dialect, line: int) -> Iterator[Block]:
+    """`line` is the number of the first line in `chunks`."""
+    rest = b""
+    for chunk in chunks:
+        data = rest + chunk
+        block, used, line = _frame(data, dialect, line, is_last=False)
+        rest = data[used:]
+        if used:
+            yield block
+        if len(rest) > MAX_RECORD_BYTES:
+            raise HeadraceError(
+                f"the record at line {line} is longer than the limit of {MAX_RECORD_BYTES >> 20} MB.",
+                "Look there for a quote that is never closed.",
+            )
+    if rest:
+        is_ended = rest.endswith((b"\n", b"\r"))
+        block, _, _ = _frame(rest if is_ended else rest + b"\n", dialect, line, is_last=True)
+        last = max([*block.lines[-1:].tolist(), *(number for number, _ in block.broken[-1:])])
+        yield block._replace(unfinished_line=None if is_ended else last)
+
+
+def _frame(data: bytes, dialect: Dialect, line: int, *, is_last: bool) -> tuple[Block, int, int]:
+    """The whole records in `data`, how many bytes they take, and the number of the next line."""
+    octets = np.frombuffer(data, np.uint8)
+    breaks = np.flatnonzero(octets == _LF)
+    if b"\r" in data:
+        returns = np.flatnonzero((octets if is_last else octets[:-1]) == _CR)
+        alone = returns[octets.take(returns + 1, mode="clip") != _LF]
+        breaks = np.union1d(breaks, alone) if len(alone) else breaks
+    if not len(breaks):
+        return Block(b"", breaks, [], False), 0, line
+    ends = np.arange(len(breaks))
+    if dialect.quote.encode() in data:
+        quotes = np.flatnonzero(octets[: breaks[-1]] == ord(dialect.quote))
+        if (
+            not _are_regular(octets, quotes, dialect)
+            or (is_last and len(quotes) % 2)
+            or (dialect.backslash and b"\\" in data)
+        ):
+            return _frame_slowly(data[: breaks[-1] + 1], breaks, dialect, line, is_last)
+        ends = np.flatnonzero(np.searchsorted(quotes, breaks) % 2 == 0)
+        if not len(ends):
+            return Block(b"", ends, [], False), 0, line
+    used = int(breaks[ends[-1]]) + 1
+    lines = np.concatenate([[0], ends[:-1] + 1]) + line
+    return Block(memoryview(data)[:used], lines, [], dialect.padded), used, line + int(ends[-1]) + 1
+
+
+def _are_regular(octets: np.ndarray, quotes: np.ndarray, dialect: Dialect) -> bool:
+    """Whether quotes only open and close values, so that counting them tells which line ends are inside one."""
+    is_edge = np.zeros(256, bool)
+    is_edge[[_LF, _CR, ord(dialect.delimiter), ord(dialect.quote)]] = True
+    return bool(is_edge[octets.take(quotes[0::2] - 1, mode="clip")].all() and is_edge[octets[quotes[1::2] + 1]].all())
+
+
+def _frame_slowly(
+    data: bytes, breaks: np.ndarray, dialect: Dialect, line: int, is_last: bool
+) -> tuple[Block, int, int]:
+    """A record at a time, for text with inch marks, unclosed quotes, padding or backslashes."""
+    patterns = _patterns(dialect)
+    records, starts, broken = [], [], []
+    position = 0
+    while position < len(data):
+        if found := patterns.record.match(data, position):
+            records.append(_standard(found[0], dialect))
+            starts.append(position)
+            position = found.end()
+        elif not is_last and patterns.unfinished.match(data, position):
+            break
+        else:
+            number = int(np.searchsorted(breaks, position))
+            broken.append((line + number, data[position : breaks[number]].rstrip(b"\r")))
+            position = int(breaks[number]) + 1
+    block = Block(b"".join(records), np.searchsorted(breaks, starts) + line, broken, False)
+    return block, position, line + int(np.searchsorted(breaks, position))
+
+
+class _Patterns(NamedTuple):
+    record: re.Pattern[bytes]
+    unfinished: re.Pattern[bytes]
+    value: re.Pattern[bytes]
+
+
+@cache
+def _patterns(dialect: Dialect) -> _Patterns:
+    quote, between, pad = dialect.quote, re.escape(dialect.delimiter), " *+" if dialect.padded else ""
+    inside = (
+        rf"(?:[^{quote}\\]++|\\[\s\S]|{quote}{quote})*+" if dialect.backslash else f"(?:[^{quote}]++|{quote}{quote})*+"
+    )
+    value = rf"{pad}(?:({quote}{inside}{quote}){pad}|(?!{quote})([^{between}\r\n]*+))"
+    leading = f"(?:{value}{between})*+"
+    sources = (rf"{leading}{value}(?:\r\n|\n|\r)", rf"{leading}{pad}{quote}{inside}\Z", f"{value}(?:{between}|$)")
+    return _Patterns(*(re.compile(source.encode()) for source in sources))
+
+
+def _standard(record: bytes, dialect: Dialect) -> bytes:
+    """A record without padding, with its quotes doubled, and ending in LF so that no two line ends run together."""
+    record = record.rstrip(b"\r\n")
+    if dialect.padded or (dialect.backslash and b"\\" in record):
+        quote, delimiter = dialect.quote.encode(), dialect.delimiter.encode()
+
+        def rewritten(found: re.Match[bytes]) -> bytes:
+            quoted, plain = found.groups(b"")
+            if dialect.backslash:
+                quoted = re.sub(rb"\\([\\" + quote + rb"])", lambda pair: pair[1] * (1 + (pair[1] == quote)), quoted)
+            return quoted + plain + (delimiter if found[0].endswith(delimiter) else b"")
+
+        record = _patterns(dialect).value.sub(rewritten, record)
+    return record + b"\n"

@@ -1,0 +1,44 @@
+"""A text file's bytes as UTF-8. The encoding is never guessed."""
+
+import codecs
+from collections.abc import Iterator
+from itertools import chain
+
+from headrace.basics.errors import HeadraceError
+from headrace.sources.files.formats.archives import Content
+
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def utf8_chunks(content: Content, encoding: str | None) -> Iterator[bytes]:
+    """The text in chunks, which may end inside a character. UTF-8 passes through: see `wrong_encoding`."""
+    chunks = content.chunks()
+    first = next(chunks, b"")
+    encoding = next((name for mark, name in _MARKS.items() if first.startswith(mark)), encoding or "utf-8")
+    chunks = chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
+    if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
+        yield from chunks
+        return
+    line = 1
+    try:
+        for text in codecs.iterdecode(chunks, encoding):
+            line += text.count("\n")
+            yield text.encode()
+    except UnicodeError as error:
+        raise wrong_encoding(error, line, encoding) from None
+
+
+def wrong_encoding(error: UnicodeError, first_line: int, encoding: str = "UTF-8") -> HeadraceError:
+    """For a failure to decode text that starts at `first_line`."""
+    before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+    line = first_line + max(before.count(b"\n"), before.count(b"\r"))
+    return HeadraceError(
+        f"line {line} is not {encoding}.",
+        'Name the file\'s encoding with encoding= (--encoding). From Excel or Windows it is usually "cp1252".',
+    )

@@ -1,0 +1,34 @@
+"""How to read a file, where the file does not show it. `Files(...)` and the command line take the same options."""
+
+import codecs
+from dataclasses import dataclass
+
+from headrace.basics.declarations import Declaration
+from headrace.basics.errors import UsageError
+from headrace.basics.spelling import Spelling
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions(Declaration):
+    encoding: str | None = None
+    """Of a text file that is not UTF-8 and has no byte-order mark."""
+    delimiter: str | None = None
+    header: bool | None = None
+    """Whether the first row names the columns. None looks for the header, below any title."""
+    sheet: str | int | None = None
+    date_format: str | None = None
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        self.spelling()
+        if self.delimiter in ("\\t", "tab"):
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'):
+            raise UsageError(f"The delimiter cannot be {self.delimiter!r}.", 'Give one ASCII character, such as ";".')
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise UsageError(f"There is no encoding {self.encoding!r}.", 'The usual one is "cp1252".') from None
+
+    def spelling(self) -> Spelling:
+        return Spelling(self.decimal, self.date_format)

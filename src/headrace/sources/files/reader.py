@@ -1,0 +1,159 @@
+"""Files as parts: which are new, changed or renamed, and reading them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from xxhash import xxh3_128
+
+from headrace.basics.errors import HeadraceError
+from headrace.basics.parallel import in_threads
+from headrace.basics.parts import Part
+from headrace.sources.base import Job, Listing, Note, Piece, Reader, Unreadable
+from headrace.sources.files.options import FileOptions
+from headrace.sources.files.stores.base import Store
+from headrace.warehouse.context import Context
+from headrace.warehouse.ledger import Ledger
+
+
+class _File(NamedTuple):
+    part: Part
+    extends: str = ""
+    """The name of the ledger's part whose content this file begins with."""
+
+
+class FileReader(Reader):
+    """A part's hint has a line for each file with its content: the store's hint, a space, and the file's name."""
+
+    def __init__(
+        self, store: Store, options: FileOptions, identity: str | None, context: Context, ledger: Ledger
+    ) -> None:
+        self._store = store
+        self._options = options
+        self._identity = identity
+        self._context = context
+        self._ledger = ledger
+        self._files: dict[str, str] = {}
+        self.location = store.location
+
+    def listing(self) -> Listing:
+        listing = Listing([])
+        files = self._fingerprinted(listing.held)
+        if not files and not listing.held and self._context.mode == "mirror" and not self._context.options.allow_shrink:
+            raise HeadraceError(f"No file matches {self.location}.", "Put one there, or mend the path.")
+        if self._identity == "content":
+            self._list_by_content(files, listing)
+        else:
+            self._list_by_name(files, listing)
+        return listing
+
+    def _fingerprinted(self, held: dict[str, HeadraceError]) -> list[_File]:
+        """Every file, in the order of their names. Only those whose hint has changed are opened."""
+        known = self._ledger.parts
+        by_hint = {line: part for part in known.values() for line in part.hint.split("\n") if line}
+        latest = known
+        if self._identity == "content":
+            latest = {_file_name(part): part for part in sorted(known.values(), key=lambda part: part.id)}
+        files: dict[str, _File | HeadraceError] = {}
+        jobs = {}
+        for name, hint in self._store.hints(latest).items():
+            line = hint and f"{hint} {name}"
+            if seen := by_hint.get(line):
+                files[name] = _File(Part(name, seen.fingerprint, line, seen.size))
+            else:
+                jobs[name] = partial(self._fingerprint, name, line, latest.get(name))
+        threads = self._store.fetches_at_once
+        results = in_threads(jobs.values(), threads) if threads > 1 else (job() for job in jobs.values())
+        for count, (name, result) in enumerate(zip(jobs, results, strict=True), 1):
+            self._context.progress.show(f"looking at file {count:,} of {len(jobs):,}")
+            files[name] = result
+        held.update({name: file for name, file in files.items() if isinstance(file, HeadraceError)})
+        return [file for _, file in sorted(files.items()) if isinstance(file, _File)]
+
+    def _fingerprint(self, name: str, hint: str, before: Part | None) -> _File | HeadraceError:
+        try:
+            whole, start, size = _hashes(self._store.fetch(name), before.size if before else 0)
+        except (OSError, HeadraceError) as error:
+            return _named(name, error)
+        return _File(Part(name, whole, hint, size), before.name if before and start == before.fingerprint else "")
+
+    def _list_by_name(self, files: list[_File], listing: Listing) -> None:
+        known = self._ledger.parts
+        listing.parts = [file.part for file in files]
+        self._files = {part.name: part.name for part in listing.parts}
+        vanished: defaultdict[str, list[str]] = defaultdict(list)
+        for name in known.keys() - self._files.keys() - listing.held.keys():
+            vanished[known[name].fingerprint].append(name)
+        for part, extends in files:
+            if part.name not in known:
+                if twins := vanished.get(part.fingerprint):
+                    listing.renamed[part.name] = twins.pop(twins.index(min(twins)))
+            elif not self._identity and not extends and known[part.name].fingerprint != part.fingerprint:
+                listing.protected.add(part.name)
+
+    def _list_by_content(self, files: list[_File], listing: Listing) -> None:
+        names = {part.fingerprint: part.name for part in self._ledger.parts.values()}
+        still_there = {names.get(file.part.fingerprint) for file in files}
+        for part, extends in sorted(files, key=lambda file: not file.extends):
+            if part.fingerprint not in names:
+                names[part.fingerprint] = f"{part.name}@{part.fingerprint[:12]}"
+                if extends and extends not in still_there:  # a file that only grew is still the same version
+                    listing.renamed[names[part.fingerprint]] = extends
+        parts: dict[str, Part] = {}
+        for part, _ in files:
+            name = names[part.fingerprint]
+            self._files.setdefault(name, part.name)
+            copies = parts[name].hint + "\n" if name in parts else ""
+            parts[name] = part._replace(name=name, hint=copies + part.hint)
+        listing.parts = list(parts.values())
+
+    def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece | Job]:
+        from headrace.sources.files.formats import read_file
+
+        for part in parts:
+            name = self._files[part.name]
+            try:
+                for piece in read_file(self._store.fetch(name), name, self._options, part.id):
+                    if callable(piece):
+                        yield partial(_run, piece, name, part.id)
+                    else:
+                        yield Note(f"{name}: {piece.text}") if isinstance(piece, Note) else piece
+                self._store.verify(name)
+            except (OSError, HeadraceError) as error:
+                yield Unreadable(part.id, _named(name, error))
+
+    def close(self) -> None:
+        self._store.close()
+
+
+def _run(job: Job, name: str, part: int) -> Iterable[Piece]:
+    try:
+        return [Note(f"{name}: {piece.text}") if isinstance(piece, Note) else piece for piece in job()]
+    except HeadraceError as error:
+        return [Unreadable(part, _named(name, error))]
+
+
+def _named(name: str, error: OSError | HeadraceError) -> HeadraceError:
+    """Formats and stores word their errors to follow the file's name."""
+    if isinstance(error, OSError):
+        return HeadraceError(f"{name}: {error.strerror or error}.", "Check that the file is there and may be read.")
+    return type(error)(f"{name}: {error.problem}", error.way_on)
+
+
+def _file_name(part: Part) -> str:
+    return re.sub(r"@[0-9a-f]{12}$", "", part.name)
+
+
+def _hashes(path: Path, start_size: int) -> tuple[str, str, int]:
+    """The hash of a file, the hash of its first `start_size` bytes, and its size."""
+    hasher, start, size = xxh3_128(), "", 0
+    with path.open("rb", buffering=0) as file:
+        while chunk := file.read(min(1 << 18, start_size - size) if size < start_size else 1 << 18):
+            hasher.update(chunk)
+            size += len(chunk)
+            if size == start_size:
+                start = hasher.hexdigest()
+    return hasher.hexdigest(), start, size

@@ -1,0 +1,132 @@
+"""Calling the user's pandas function: Arrow in, Arrow out."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headrace.basics.batches import LINE, PART, conform, data_of, flat, runs_of, table_of, with_origin
+from headrace.basics.errors import HeadraceError, nearest
+from headrace.basics.frames import ROW, from_frame, from_series, to_frame
+from headrace.basics.functions import name_of, user_code
+from headrace.basics.names import column_names, distinct_headers
+from headrace.basics.parts import WHOLE
+from headrace.basics.types import tag, unify
+from headrace.basics.values import Column
+
+_CARRIED = "_carried"
+
+
+@dataclass(frozen=True)
+class Transformer:
+    function: Callable[[pd.DataFrame], pd.DataFrame]
+    schema: pa.Schema
+    """Every column of the validated data. The function gets them all, whichever a batch has."""
+
+    def whole(self, batches: Iterable[pa.Table]) -> pa.Table:
+        """For a plain function. Its result is one part."""
+        tables = [conform(data_of(batch), self.schema) for batch in batches]
+        data = pa.concat_tables(tables) if tables else self.schema.empty_table()
+        return with_origin(self._to_arrow(self._call(to_frame(data)), data), WHOLE)
+
+    def rowwise(self, batch: pa.Table) -> pa.Table:
+        """For a `@rowwise` function. Each row of the result knows the part that it came from."""
+        data = conform(data_of(batch), self.schema)
+        result = self._call(to_frame(data))
+        rows = _rows_by_index(result, len(data))
+        stretches = list(runs_of(flat(batch[PART])))
+        if rows is None and len(stretches) > 1:
+            rows = self._rows_by_column(result, data)
+            if rows is None:
+                pieces = [self.rowwise(batch[start:stop]) for _, start, stop in stretches]
+                schema = unify(piece.schema for piece in pieces)
+                return pa.concat_tables(conform(piece, schema) for piece in pieces)
+        table = self._to_arrow(result, data, rows)
+        # In a merge, a column that the file lacks is left alone, so it must not come back as NULLs.
+        padding = set(self.schema.names).difference(batch.schema.names).intersection(table.schema.names)
+        table = table.drop_columns([name for name in padding if table[name].null_count == len(table)])
+        if rows is None:
+            return with_origin(table, stretches[0][0] if stretches else WHOLE)
+        return with_origin(table, batch[PART].take(rows), batch[LINE].take(rows))
+
+    def _rows_by_column(self, result: pd.DataFrame, data: pa.Table) -> np.ndarray | None:
+        """A function that renumbers its rows, as `merge` does, mostly keeps a column that it does not know."""
+        try:
+            marked = self.function(to_frame(data).assign(**{_CARRIED: np.arange(len(data))}))
+            if marked.drop(columns=_CARRIED).equals(result) and marked[_CARRIED].dtype == np.int64:
+                return marked[_CARRIED].to_numpy()
+        except Exception:  # noqa: BLE001 - it worked without the column, so it is called for each part instead
+            return None
+        return None
+
+    def _call(self, frame: pd.DataFrame) -> pd.DataFrame:
+        what = f"The transform {name_of(self.function)}"
+        try:
+            with user_code(what):
+                result = self.function(frame)
+        except HeadraceError as error:
+            if isinstance(cause := error.__cause__, KeyError) and cause.args and cause.args[0] not in self.schema.names:
+                error.way_on = f"Is that a column? {nearest(str(cause.args[0]), self.schema.names)}"
+            raise
+        if not isinstance(result, pd.DataFrame):
+            raise HeadraceError(f"{what} returned {type(result).__name__}, not a DataFrame.", "Return the frame.")
+        return result
+
+    def _to_arrow(self, result: pd.DataFrame, data: pa.Table, rows: np.ndarray | None = None) -> pa.Table:
+        table = from_frame(result)
+        if not table.num_columns:
+            raise HeadraceError(f"The transform {name_of(self.function)} returned no columns.", "Return at least one.")
+        rows = _rows_by_index(result, len(data)) if rows is None else rows
+        dropped = [field for field in data.schema if field.name not in table.schema.names and tag(field, "sql")]
+        columns = (
+            _restored((field, flat(values)), data, dropped, rows)
+            for field, values in zip(table.schema, table.columns, strict=True)
+        )
+        return table_of(columns).rename_columns(column_names(distinct_headers(table.schema.names)))
+
+
+def _rows_by_index(result: pd.DataFrame, count: int) -> np.ndarray | None:
+    """For each row of the result, the row of the input that it came from, if the index still tells."""
+    if ROW in result.index.names and (index := result.index.get_level_values(ROW)).dtype == np.int64:
+        rows = index.to_numpy()
+        if not len(rows) or 0 <= rows.min() <= rows.max() < count:
+            return rows
+    return None
+
+
+def _restored(column: Column, data: pa.Table, dropped: list[pa.Field], rows: np.ndarray | None) -> Column:
+    """A column that the function left alone, or only renamed, gets its PostgreSQL type and its exact text back."""
+    field, values = column
+    empty = values.null_count == len(values)
+    if field.name in data.schema.names:
+        source = data.schema.field(field.name)
+        if pa.types.is_null(source.type) and empty and pa.types.is_string(field.type):
+            return source, pa.nulls(len(values))
+        sources: Iterator[pa.Field] = iter([source] if tag(source, "sql") else [])
+    else:
+        sources = iter([] if empty else dropped)
+    for source in sources:
+        if (original := _original_values(values, data.select([source.name]), rows)) is not None:
+            return source.with_name(field.name), original
+    return column
+
+
+def _original_values(values: pa.Array, source: pa.Table, rows: np.ndarray | None) -> Any:
+    """The source column's own spelling of `values`, if each of them is one that it showed to the function."""
+    original = flat(source[0])
+    _, shown = from_series("", to_frame(source).iloc[:, 0])
+    if pa.types.is_decimal(values.type) and pa.types.is_decimal(shown.type) and values.type.scale == shown.type.scale:
+        common = max(values.type, shown.type, key=lambda type_: type_.precision)
+        values, shown = values.cast(common), shown.cast(common)
+    if values.type != shown.type:
+        return None
+    if values.equals(shown) and (rows is None or np.array_equal(rows, np.arange(len(shown)))):
+        return original
+    if rows is not None and values.equals(shown.take(rows)):
+        return original.take(rows)
+    places = pc.index_in(values, value_set=shown, skip_nulls=True)
+    return original.take(places) if places.null_count == values.null_count else None

@@ -1,0 +1,170 @@
+"""The embedded warehouse: real PostgreSQL in `data/warehouse/`, on a private Unix socket, started on demand."""
+
+import os
+import pwd
+import shutil
+import signal
+import socket
+import stat
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from headrace.basics.errors import HeadraceError, TransientError
+from headrace.basics.locks import is_locked, locked
+from headrace.basics.project import Project
+from headrace.warehouse.address import Address, url_of
+from headrace.warehouse.programs import find_programs
+
+_PATIENCE = 120
+_SETTINGS = """
+listen_addresses = ''
+max_connections = 200
+wal_level = minimal
+max_wal_senders = 0
+max_wal_size = 2GB
+log_checkpoints = off
+log_min_messages = log  # without failed statements, which quote data and would fill the log
+"""
+
+
+class Embedded:
+    """The server's processes inherit the lock `running.lock`, so it is held exactly while any of them lives."""
+
+    def __init__(self, project: Project) -> None:
+        self._home = project.folder("warehouse")
+        self._cluster = self._home / "server" / "cluster"
+        self._running = self._home / "running.lock"
+        self._log = self._home / "server.log"
+        self._user = _server_user()
+        # A socket's path has about 100 bytes, so it cannot be in the project. This name survives moving the folder.
+        identity = self._home.stat()
+        self._sockets = Path(f"/tmp/headrace-{os.geteuid()}-{identity.st_dev}-{identity.st_ino}")
+
+    def start(self) -> Address:
+        """Start the server unless it is up."""
+        if not self._is_ready():
+            with locked(self._home / "starting.lock"):
+                self._wait(self._has_settled, "is neither up nor down")
+                if not self._is_ready():
+                    self._stop()
+                    self._launch()
+        return Address(
+            "its log, data/warehouse/server.log",
+            url_of("postgres", host=str(self._sockets), user="postgres", port="5432"),
+        )
+
+    def stop(self) -> bool:
+        """Stop the server. Returns whether it was running."""
+        with locked(self._home / "starting.lock"):
+            was_running = is_locked(self._running)
+            self._stop()
+        shutil.rmtree(self._sockets, ignore_errors=True)
+        return was_running
+
+    def _stop(self) -> None:
+        if is_locked(self._running):
+            if pid := self._postmaster()[0]:
+                os.kill(pid, signal.SIGINT)
+            self._wait(lambda: not is_locked(self._running), "does not stop")
+
+    def _postmaster(self) -> tuple[int | None, str]:
+        """The id of the server's main process if it lives, and the state that it last reported."""
+        with suppress(OSError, ValueError, IndexError):
+            lines = (self._cluster / "postmaster.pid").read_bytes().splitlines()
+            os.kill(int(lines[0]), 0)
+            return int(lines[0]), lines[7].decode().strip()
+        return None, ""
+
+    def _has_settled(self) -> bool:
+        return not is_locked(self._running) or self._postmaster()[1] == "ready"
+
+    def _is_ready(self) -> bool:
+        if not is_locked(self._running) or self._postmaster()[1] != "ready":
+            return False
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self._sockets / ".s.PGSQL.5432")) == 0
+
+    def _wait(self, condition: Callable[[], bool], complaint: str) -> None:
+        deadline = time.monotonic() + _PATIENCE
+        while not condition():
+            if time.monotonic() > deadline:
+                raise TransientError(f"The embedded warehouse {complaint}.", f"See {self._log}.")
+            time.sleep(0.02)
+
+    def _launch(self) -> None:
+        made_by = self._cluster / "PG_VERSION"
+        programs = find_programs(int(made_by.read_text()) if made_by.exists() else None)
+        self._own(self._cluster.parent)
+        self._own(self._sockets)
+        with self._log.open("wb") as log, locked(self._running) as running:
+            if not made_by.exists():
+                self._create(programs, log, running)
+            # No process holds the lock, so these are left from a kill or were copied along with the project.
+            (self._cluster / "postmaster.pid").unlink(missing_ok=True)
+            (self._sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
+            options = ["--wait", f"--timeout={_PATIENCE}", "-o", f"-p 5432 -k {self._sockets}"]
+            self._run([programs / "pg_ctl", "start", *options], self._cluster.name, log, running)
+
+    def _create(self, programs: Path, log: IO[bytes], running: IO[bytes]) -> None:
+        unfinished = self._cluster.with_name("unfinished")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        locale = "C.UTF-8" if os.uname().sysname == "Linux" else "en_US.UTF-8"
+        options = ["--auth=trust", "--username=postgres", "--encoding=UTF8", f"--locale={locale}"]
+        self._run([programs / "initdb", *options], unfinished.name, log, running)
+        with (unfinished / "postgresql.conf").open("a") as configuration:
+            configuration.write(_SETTINGS)
+        unfinished.rename(self._cluster)
+
+    def _own(self, folder: Path) -> None:
+        """Make a folder that only the server's user can enter."""
+        folder.mkdir(mode=0o700, exist_ok=True)
+        found = folder.lstat()
+        in_project = folder != self._sockets
+        if not stat.S_ISDIR(found.st_mode) or not (in_project or found.st_uid in (os.geteuid(), self._user.pw_uid)):
+            raise HeadraceError(f"{folder} belongs to someone else.", "Remove it.")
+        if found.st_uid != self._user.pw_uid:
+            for path in (folder, *folder.rglob("*")):
+                os.chown(path, self._user.pw_uid, self._user.pw_gid, follow_symlinks=False)
+        folder.chmod(0o700)
+
+    def _run(self, command: list[Any], data: str, log: IO[bytes], running: IO[bytes]) -> None:
+        """Run a PostgreSQL program on the data folder named `data`."""
+        folder = os.open(self._cluster.parent, os.O_RDONLY)
+        path, as_user = str(self._cluster.parent), dict[str, Any]()
+        if os.geteuid() == 0:
+            # The server's user may not be allowed through the parent folders, so it is handed the folder itself.
+            path = f"/proc/self/fd/{folder}"
+            as_user = {"user": self._user.pw_uid, "group": self._user.pw_gid, "extra_groups": []}
+        try:
+            result = subprocess.run(
+                command,
+                env={"PGDATA": f"{path}/{data}", "PATH": os.defpath, "LC_ALL": "C"},
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[folder, running.fileno()],
+                start_new_session=True,
+                check=False,
+                **as_user,
+            )
+        finally:
+            os.close(folder)
+        if result.returncode:
+            lines = self._log.read_text(errors="replace").splitlines()
+            cause = next((line for line in lines if "FATAL" in line or "error" in line), "")
+            raise HeadraceError(f"The embedded warehouse did not start. {cause}", f"See {self._log}.")
+
+
+def _server_user() -> pwd.struct_passwd:
+    """PostgreSQL does not run as root."""
+    if os.geteuid():
+        return pwd.getpwuid(os.geteuid())
+    try:
+        return pwd.getpwnam("postgres")
+    except KeyError:
+        return pwd.getpwnam("nobody")

@@ -1,0 +1,111 @@
+"""The schema `headrace`. A released step is never edited: a change of format is a new step at the end."""
+
+from psycopg2.errors import InsufficientPrivilege
+
+from headrace.basics.errors import HeadraceError
+from headrace.warehouse.connection import Cursor, one, transaction
+
+STEPS = [
+    """
+    CREATE TABLE headrace.version (number integer NOT NULL);
+    INSERT INTO headrace.version VALUES (0);
+
+    CREATE TABLE headrace.ledgers (
+        id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        destination text NOT NULL UNIQUE,
+        pipeline text NOT NULL,
+        adhoc boolean NOT NULL,
+        generation text NOT NULL,
+        stamp text NOT NULL DEFAULT '',
+        last_part bigint NOT NULL,
+        rows bigint,
+        memory json NOT NULL
+    );
+    CREATE TABLE headrace.parts (
+        ledger integer NOT NULL,
+        id bigint NOT NULL,
+        name text NOT NULL,
+        fingerprint text NOT NULL,
+        hint text NOT NULL,
+        size bigint NOT NULL,
+        code text NOT NULL,
+        rows_read bigint NOT NULL,
+        rows_rejected bigint NOT NULL,
+        PRIMARY KEY (ledger, id)
+    );
+    CREATE TABLE headrace.rejects (
+        pipeline text NOT NULL,
+        part text NOT NULL,
+        line bigint,
+        reason text NOT NULL,
+        original jsonb,
+        rejected_at timestamptz NOT NULL DEFAULT now(),
+        ledger integer NOT NULL,
+        part_id bigint NOT NULL
+    );
+    CREATE INDEX ON headrace.rejects (ledger, part_id);
+
+    CREATE TABLE headrace.pipelines (
+        name text NOT NULL,
+        adhoc boolean NOT NULL,
+        destination text,
+        running boolean NOT NULL DEFAULT false,
+        waiting text NOT NULL DEFAULT '',
+        first_attempt timestamptz NOT NULL,
+        last_attempt timestamptz,
+        last_success timestamptz,
+        last_change timestamptz,
+        error text NOT NULL DEFAULT '',
+        way_on text NOT NULL DEFAULT '',
+        PRIMARY KEY (name, adhoc)
+    );
+    CREATE TABLE headrace.runs (
+        id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        pipeline text NOT NULL,
+        adhoc boolean NOT NULL,
+        started_at timestamptz NOT NULL,
+        changed boolean NOT NULL,
+        outcome jsonb NOT NULL
+    );
+    CREATE INDEX ON headrace.runs (pipeline, adhoc, changed, id);
+
+    CREATE TABLE headrace.edits (relation oid NOT NULL);
+    CREATE FUNCTION headrace.note_edit() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = '' AS $$
+    BEGIN
+        IF pg_catalog.current_setting('headrace.loading', true) IS DISTINCT FROM TG_RELID::text THEN
+            INSERT INTO headrace.edits VALUES (TG_RELID);
+        END IF;
+        RETURN NULL;
+    END $$;
+    """,
+]
+
+
+def migrate(cursor: Cursor) -> None:
+    """Bring the schema up to this version's format."""
+    if _version(cursor) == len(STEPS):
+        return
+    try:
+        with transaction(cursor):
+            cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended('headrace migrations', 0))")
+            if not one(cursor, "SELECT true FROM pg_namespace WHERE nspname = 'headrace'"):
+                cursor.execute("CREATE SCHEMA headrace")
+            for step in STEPS[_version(cursor) :]:
+                cursor.execute(step)
+            cursor.execute("UPDATE headrace.version SET number = %s", [len(STEPS)])
+    except InsufficientPrivilege as error:
+        raise HeadraceError(
+            f"Headrace cannot set up its schema `headrace` in the warehouse: {error.diag.message_primary}.",
+            "Grant this user CREATE on the database, or create that schema with this user as its owner.",
+        ) from None
+
+
+def _version(cursor: Cursor) -> int:
+    exists = one(cursor, "SELECT true FROM pg_tables WHERE schemaname = 'headrace' AND tablename = 'version'")
+    version = one(cursor, "SELECT number FROM headrace.version") if exists else 0
+    if version > len(STEPS):
+        raise HeadraceError(
+            f"The warehouse has format {version}, and this Headrace knows formats up to {len(STEPS)}.",
+            "Upgrade Headrace.",
+        )
+    return version

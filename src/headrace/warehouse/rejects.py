@@ -1,0 +1,42 @@
+"""The table `headrace.rejects`: rows that were set aside, until their source is mended."""
+
+import csv
+import io
+from collections.abc import Collection, Iterable, Mapping
+
+from headrace.warehouse.connection import Cursor
+from headrace.warehouse.ledger import delete_by_part
+
+RejectRow = tuple[int, int | None, str, str]
+"""The part's id, the line, the reason, and the original values as JSON."""
+
+
+def remove_rejects(cursor: Cursor, ledger: int, parts: Collection[int] | None) -> None:
+    """Remove the rejects of these parts, or of all."""
+    delete_by_part(cursor, "headrace.rejects", "part_id", ledger, parts)
+
+
+def add_rejects(
+    cursor: Cursor, ledger: int, pipeline: str, names: Mapping[int, str], rows: Iterable[RejectRow]
+) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows((ledger, pipeline, names.get(row[0], "the whole data set"), *row) for row in rows)
+    text.seek(0)
+    cursor.copy_expert(
+        "COPY headrace.rejects (ledger, pipeline, part, part_id, line, reason, original) FROM STDIN (FORMAT csv)",
+        text,
+        1 << 20,
+    )
+
+
+def follow_renames(cursor: Cursor, ledger: int) -> None:
+    """Give each reject its part's present name, and its ledger's present pipeline."""
+    cursor.execute(
+        """
+        UPDATE headrace.rejects SET part = parts.name, pipeline = ledgers.pipeline
+        FROM headrace.parts JOIN headrace.ledgers ON ledgers.id = parts.ledger
+        WHERE rejects.ledger = %s AND (parts.ledger, parts.id) = (rejects.ledger, rejects.part_id)
+          AND (rejects.part, rejects.pipeline) <> (parts.name, ledgers.pipeline)
+        """,
+        [ledger],
+    )

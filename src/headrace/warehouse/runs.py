@@ -1,0 +1,104 @@
+"""Each pipeline's present state, and a bounded history of its runs."""
+
+import json
+from dataclasses import asdict
+from datetime import datetime
+from typing import NamedTuple
+
+from headrace.basics.outcome import Outcome
+from headrace.warehouse.connection import Cursor
+from headrace.warehouse.ledger import Owner
+
+KEPT_LOADS = 500
+KEPT_FAILURES = 100
+# These records are written twice a minute and are not worth a wait for the disk. A load's own commit always waits.
+_NO_WAIT = "SET LOCAL synchronous_commit = off;"
+
+
+class Standing(NamedTuple):
+    running: bool
+    """Stays true after a run is killed."""
+    waiting: str
+    """Why the last run skipped it, if it did."""
+    destination: str | None
+    first_attempt: datetime
+    last_attempt: datetime | None
+    last_success: datetime | None
+    last_change: datetime | None
+    error: str
+    """Empty unless the last run that ended failed."""
+    way_on: str
+
+
+def standing(cursor: Cursor, owner: Owner) -> Standing | None:
+    cursor.execute(
+        f"SELECT {', '.join(Standing._fields)} FROM headrace.pipelines WHERE (name, adhoc) = (%s, %s)", owner
+    )
+    row = cursor.fetchone()
+    return Standing._make(row) if row else None
+
+
+def record_start(cursor: Cursor, owner: Owner, destination: str, started: datetime) -> None:
+    cursor.execute(
+        _NO_WAIT
+        + """
+        INSERT INTO headrace.pipelines (name, adhoc, destination, running, first_attempt, last_attempt)
+        VALUES (%s, %s, %s, true, %s, %s)
+        ON CONFLICT (name, adhoc) DO UPDATE
+        SET destination = excluded.destination, running = true, waiting = '', last_attempt = excluded.last_attempt
+        """,
+        [*owner, destination, started, started],
+    )
+
+
+def record_waiting(cursor: Cursor, owner: Owner, reason: str) -> None:
+    """The pipeline did not get to run, for this reason. An empty one says that nothing holds it up."""
+    cursor.execute(
+        _NO_WAIT
+        + """
+        INSERT INTO headrace.pipelines (name, adhoc, first_attempt, waiting) VALUES (%s, %s, now(), %s)
+        ON CONFLICT (name, adhoc) DO UPDATE SET running = false, waiting = excluded.waiting
+        """,
+        [*owner, reason],
+    )
+
+
+def record_end(cursor: Cursor, owner: Owner, outcome: Outcome, started: datetime) -> None:
+    """Runs that changed nothing and did not fail leave no history."""
+    values = {
+        **owner._asdict(),
+        "started": started,
+        "ok": outcome.ok,
+        "changed": outcome.changed,
+        "error": outcome.error,
+        "way_on": outcome.way_on,
+        "outcome": json.dumps(asdict(outcome), ensure_ascii=False),
+        "kept": KEPT_LOADS if outcome.changed else KEPT_FAILURES,
+    }
+    state = """
+        INSERT INTO headrace.pipelines (name, adhoc, first_attempt) VALUES (%(name)s, %(adhoc)s, %(started)s)
+        ON CONFLICT DO NOTHING;
+        UPDATE headrace.pipelines SET
+            running = false,
+            last_attempt = %(started)s,
+            last_success = CASE WHEN %(ok)s THEN clock_timestamp() ELSE last_success END,
+            last_change = CASE WHEN %(changed)s THEN clock_timestamp() ELSE last_change END,
+            error = %(error)s, way_on = %(way_on)s
+        WHERE (name, adhoc) = (%(name)s, %(adhoc)s);
+    """
+    history = """
+        INSERT INTO headrace.runs (pipeline, adhoc, started_at, changed, outcome)
+        VALUES (%(name)s, %(adhoc)s, %(started)s, %(changed)s, %(outcome)s);
+        DELETE FROM headrace.runs WHERE id IN (
+            SELECT id FROM headrace.runs WHERE (pipeline, adhoc, changed) = (%(name)s, %(adhoc)s, %(changed)s)
+            ORDER BY id DESC OFFSET %(kept)s);
+    """
+    cursor.execute(_NO_WAIT + state + (history if outcome.changed or not outcome.ok else ""), values)
+
+
+def history(cursor: Cursor, owner: Owner) -> list[tuple[datetime, Outcome]]:
+    """The kept runs that loaded or failed, oldest first."""
+    cursor.execute(
+        "SELECT started_at, outcome FROM headrace.runs WHERE (pipeline, adhoc) = (%s, %s) ORDER BY id", owner
+    )
+    return [(started, Outcome(**outcome)) for started, outcome in cursor.fetchall()]

@@ -1,0 +1,72 @@
+import os
+import re
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.postgres import Server
+from support.project import Folder
+from support.web import WebServer
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+SETTINGS = re.compile(r".*_URL|(LOCAL_)?DB_.*|PG.*|AWS_.*|DASK_.*|PRODUCTS_CSV|HEADRACE_RUN")
+
+
+@pytest.fixture(autouse=True)
+def environment(tmp_path):
+    """No test sees the settings of whoever runs it, or leaves any behind."""
+    before = dict(os.environ)
+    for name in filter(SETTINGS.fullmatch, before):
+        if not name.startswith(("PIP_", "UV_")):
+            del os.environ[name]
+    os.environ["XDG_DATA_HOME"] = str(tmp_path / "user-data")
+    yield
+    os.environ.clear()
+    os.environ.update(before)
+
+
+@pytest.fixture(scope="session")
+def server():
+    server = Server()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def warehouse(server, environment):
+    database = server.create_database()
+    os.environ["WAREHOUSE_URL"] = database.url
+    yield database
+    database.drop()
+
+
+@pytest.fixture
+def source(server, environment):
+    database = server.create_database()
+    os.environ["SOURCE_URL"] = database.url
+    yield database
+    database.drop()
+
+
+@pytest.fixture
+def project(tmp_path, warehouse):
+    return Folder(tmp_path / "project")
+
+
+@pytest.fixture
+def embedded_project(tmp_path):
+    """With no WAREHOUSE_URL."""
+    folder = Folder(tmp_path / "project")
+    yield folder
+    folder.cli("db", "stop")
+
+
+@pytest.fixture
+def web():
+    server = WebServer()
+    yield server
+    server.close()

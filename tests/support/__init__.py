@@ -1,0 +1,1 @@
+"""What the tests share: a real PostgreSQL server, projects in temporary folders, and loopback web servers."""
