@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from headrace.cli import main as main
     from headrace.destinations.base import Change as Change
     from headrace.destinations.base import Destination as Destination
+    from headrace.destinations.clickhouse import ClickHouseTable as ClickHouseTable
+    from headrace.destinations.export import Export as Export
     from headrace.destinations.postgres import Table as Table
     from headrace.graph.forceable import ForceableTask as ForceableTask
     from headrace.graph.pipeline import Pipeline as Pipeline
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from headrace.sources.base import Source as Source
     from headrace.sources.database import Database as Database
     from headrace.sources.files import Files as Files
+    from headrace.sources.records import Records as Records
+    from headrace.sources.website import Website as Website
 
 __version__ = "0.1.0"
 
@@ -33,9 +37,11 @@ __version__ = "0.1.0"
 _HOMES = {
     "Boolean": "quality.columns",
     "Change": "destinations.base",
+    "ClickHouseTable": "destinations.clickhouse",
     "Database": "sources.database",
     "Date": "quality.columns",
     "Destination": "destinations.base",
+    "Export": "destinations.export",
     "Files": "sources.files",
     "ForceableTask": "graph.forceable",
     "HeadraceError": "basics.errors",
@@ -44,12 +50,14 @@ _HOMES = {
     "Money": "quality.columns",
     "Number": "quality.columns",
     "Pipeline": "graph.pipeline",
+    "Records": "sources.records",
     "Setting": "basics.settings",
     "Source": "sources.base",
     "Table": "destinations.postgres",
     "Text": "quality.columns",
     "Timestamp": "quality.columns",
     "TransientError": "basics.errors",
+    "Website": "sources.website",
     "check": "quality.checks",
     "main": "cli",
     "rowwise": "basics.functions",

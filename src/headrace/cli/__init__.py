@@ -1,22 +1,31 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` answers at once."""
 
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
 from headrace import __version__
-from headrace.basics.errors import BusyError, HeadraceError, UsageError
+from headrace.basics.errors import BusyError, HeadraceError, UsageError, nearest
 from headrace.basics.settings import redact
-from headrace.cli.dashboard import dashboard
-from headrace.cli.db import db
-from headrace.cli.run import run
-from headrace.cli.sql import sql
 from headrace.cli.workspace import Workspace
+
+_NAMES = ["run", "load", "inspect", "split", "status", "rejects", "report", "sql", "db", "dashboard", "cron", "init"]
 
 
 class _Commands(click.Group):
+    """The command `name` is the function of that name in the module of that name."""
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return _NAMES
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name not in _NAMES:
+            raise click.UsageError(f"There is no command {name!r}. {nearest(name, _NAMES)}", context)
+        return getattr(import_module(f"{__name__}.{name}"), name)
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
@@ -30,9 +39,7 @@ class _Commands(click.Group):
             context.exit(1)
 
 
-@click.group(
-    cls=_Commands, commands=[run, sql, db, dashboard], context_settings={"help_option_names": ["-h", "--help"]}
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="headrace")
 @click.pass_context
 def command(context: click.Context) -> None:
@@ -55,5 +62,5 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     caller = sys._getframe(1).f_globals
     workspace = Workspace(Path(caller.get("__file__", "etl_pipeline.py")).resolve(), caller)
     first = arguments[0] if arguments else ""
-    is_command = first == "--version" or (first in command.commands and first not in workspace.names())
+    is_command = first == "--version" or (first in _NAMES and first not in workspace.names())
     command.main(arguments if is_command else ["run", *arguments], prog_name="headrace", obj=workspace)

@@ -18,6 +18,12 @@ class FileOptions(Declaration):
     sheet: str | int | None = None
     date_format: str | None = None
     decimal: str | None = None
+    record: str | None = None
+    """In a file of mixed record types, the type to read. Each record's first field is its type."""
+    parent: str | None = None
+    """The record type that starts a parent."""
+    key_field: int | None = None
+    """The field of a parent record, counted from 1, that holds its key."""
 
     def __post_init__(self) -> None:
         self.spelling()
@@ -25,6 +31,8 @@ class FileOptions(Declaration):
             object.__setattr__(self, "delimiter", "\t")
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'):
             raise UsageError(f"The delimiter cannot be {self.delimiter!r}.", 'Give one ASCII character, such as ";".')
+        if (self.parent is None) != (self.key_field is None) or (self.parent is not None and self.record is None):
+            raise UsageError("`parent` and `key_field` go together, with `record`.", "Give all three.")
         try:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError:

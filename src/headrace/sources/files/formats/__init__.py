@@ -15,4 +15,9 @@ from headrace.sources.files.options import FileOptions
 def read_file(path: Path, name: str, options: FileOptions, part: int) -> Iterator[Piece | Job]:
     """Read the file at `path`, which the user knows as `name`."""
     for content in unpacked(path, name):
-        yield from delimited.read(content, options, part)
+        if options.record is not None:
+            from headrace.sources.files.formats import multirecord
+
+            yield from multirecord.read(content, options, part)
+        else:
+            yield from delimited.read(content, options, part)
