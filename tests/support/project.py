@@ -1,6 +1,7 @@
 """A project in a temporary folder."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -73,3 +74,11 @@ def real_data(name):
     if "HEADRACE_REAL_DATA" not in os.environ:
         pytest.skip("HEADRACE_REAL_DATA is not set")
     return Path(os.environ["HEADRACE_REAL_DATA"]).resolve() / name
+
+
+def copy_root_project(folder):
+    """The repository's own project, without what runs of it have left."""
+    for name in ("tasks", "extract", "validate", "transform", "load", "data/sample"):
+        shutil.copytree(REPOSITORY / name, folder.root / name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(REPOSITORY / "etl_pipeline.py", folder.root)
+    return folder

@@ -54,6 +54,10 @@ class Database(Source):
                 raise not_set(setting_name(self.connection))
             allow_sample(setting_name(self.connection), ledger)
             address = sample_address(context, self.sample)
+        if not address.is_postgres:
+            from headrace.sources.database.other import OtherReader
+
+            return OtherReader(address, self.table, self.query, tuple(self.exclude), context)
         reader = PostgresReader(address, self.table, self.query, tuple(self.exclude))
         reader.is_sample = is_sample
         return reader

@@ -1,0 +1,1 @@
+"""The table that each data set fills."""

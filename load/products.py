@@ -1,0 +1,3 @@
+from headrace import Table
+
+into = Table("products", mode="mirror")

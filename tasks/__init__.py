@@ -1,0 +1,1 @@
+"""The Luigi tasks. Each joins a data set's four stage files."""

@@ -1,0 +1,1 @@
+"""How each data set is cleaned: plain pandas, from frame to frame."""

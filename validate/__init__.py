@@ -1,0 +1,1 @@
+"""The column types and checks of each data set."""
