@@ -1,5 +1,7 @@
 """`headrace init`."""
 
+import os
+import re
 import shlex
 from pathlib import Path
 
@@ -20,6 +22,7 @@ def init(folder: Path) -> None:
       headrace init warehouse
       warehouse/run_pipeline.sh
     """
+    from headrace.cli.cron import cron_line
     from headrace.cli.template import project_files
     from headrace.cli.vendor import own_wheel
 
@@ -27,6 +30,8 @@ def init(folder: Path) -> None:
     wheel, content = own_wheel()
     files[f"vendor/{wheel}"] = content
     files["requirements.txt"] = files["requirements.txt"].replace(b"-e .\n", f"./vendor/{wheel}\n".encode())
+    line = os.fsencode(cron_line(folder.resolve() / "run_pipeline.sh"))
+    files["crontab.txt"] = re.sub(rb"(?m)^\* .*", lambda _: line, files["crontab.txt"])
     if taken := [name for name in files if (folder / name).exists()]:
         raise UsageError(f"{folder / taken[0]} exists already, so nothing was written.", "Choose a new folder.")
     for name, content in files.items():

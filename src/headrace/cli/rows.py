@@ -10,6 +10,7 @@ import psycopg2
 from psycopg2.extensions import new_type, register_type, string_types
 
 from headrace.cli.summary import printable
+from headrace.cli.wording import counted
 from headrace.warehouse.connection import Cursor
 
 _ROWS_ON_A_TERMINAL = 200
@@ -29,7 +30,7 @@ def print_query(cursor: Cursor, query: str) -> None:
         cut = f" The first {_ROWS_ON_A_TERMINAL} are shown: pipe the command to get all." * (
             cursor.rowcount > _ROWS_ON_A_TERMINAL
         )
-        click.echo(f"{cursor.rowcount:,} row{'s' * (cursor.rowcount != 1)}.{cut}")
+        click.echo(f"{counted(cursor.rowcount, 'row')}.{cut}")
     else:
         csv.writer(sys.stdout, lineterminator="\n").writerows([[column.name for column in cursor.description], *cursor])
 

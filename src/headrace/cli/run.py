@@ -1,10 +1,13 @@
 """`headrace run`."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from headrace.basics.errors import HeadraceError
 from headrace.cli.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -56,13 +59,31 @@ def run_and_exit(
     workers: int | None = None,
     **flags: bool,
 ) -> NoReturn:
+    from headrace.cli.alerts import tell_changes
+    from headrace.cli.heartbeat import ping
     from headrace.cli.summary import exit_status, print_json, print_summary
     from headrace.graph.runner import run_pipelines
     from headrace.warehouse.access import require_valid_settings
     from headrace.warehouse.context import Options
 
-    project = workspace.project
+    project, options, started = workspace.project, Options(**flags), time.time()
     require_valid_settings()
-    outcomes = run_pipelines(pipelines, project, Options(**flags), named=named, workers=workers)
+    outcomes = run_pipelines(pipelines, project, options, named=named, workers=workers)
     (print_json if as_json else print_summary)(outcomes)
-    raise click.exceptions.Exit(exit_status(outcomes))
+    status = exit_status(outcomes)
+    if not options.dry_run and not pipelines[0].adhoc:
+        with _only_warning():
+            tell_changes(project, workspace.specs(), outcomes, started)
+        if status == 0:
+            with _only_warning():
+                ping()
+    raise click.exceptions.Exit(status)
+
+
+@contextmanager
+def _only_warning() -> Iterator[None]:
+    """The exit status speaks of the data alone."""
+    try:
+        yield
+    except (HeadraceError, OSError) as error:
+        click.echo(f"Warning: {error}", err=True)

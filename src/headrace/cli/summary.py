@@ -9,8 +9,16 @@ from textwrap import indent
 import click
 
 from headrace.basics.outcome import Outcome
+from headrace.cli.wording import values_of
 
-_COLOURS = {"loaded": "green", "failed": "red", "locked": "yellow", "skipped": "yellow"}
+_COLOURS = {
+    "loaded": "green",
+    "ok": "green",
+    "failed": "red",
+    "locked": "yellow",
+    "skipped": "yellow",
+    "stale": "yellow",
+}
 _REASONS_SHOWN = 5
 
 
@@ -36,12 +44,16 @@ def print_summary(outcomes: Sequence[Outcome]) -> None:
                 printable(f"{outcome.pipeline} {outcome.state}:\n" + indent("\n".join(filter(None, lines)), "  ")),
                 err=True,
             )
-    rows = [_cells(outcome) for outcome in outcomes]
+    print_aligned([_cells(outcome) for outcome in outcomes])
+
+
+def print_aligned(rows: Sequence[Sequence[str]]) -> None:
+    """Each row is a name, a state and figures. A column that is empty throughout is left out."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for outcome, (name, state, *figures) in zip(outcomes, rows, strict=True):
-        state = click.style(state.ljust(widths[1]), fg=_COLOURS.get(outcome.state))
+    for name, state, *figures in rows:
+        coloured = click.style(state.ljust(widths[1]), fg=_COLOURS.get(state))
         aligned = (figure.rjust(width) for figure, width in zip(figures, widths[2:], strict=True) if width)
-        click.echo("  ".join([name.ljust(widths[0]), state, *aligned]))
+        click.echo("  ".join([printable(name).ljust(widths[0]), coloured, *aligned]))
 
 
 def printable(text: str) -> str:
@@ -76,12 +88,4 @@ def _details(outcome: Outcome) -> Iterator[str]:
         yield f"{abs(difference):,} {'added' if difference > 0 else 'dropped'} by the transform"
     for what, rows in outcome.samples.items():
         yield f"Some rows that would be {what}:"
-        for row in rows:
-            yield "  " + ", ".join(
-                f"{name}={'NULL' if value is None else _short(str(value))}" for name, value in row.items()
-            )
-
-
-def _short(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= 60 else text[:59] + "…"
+        yield from (f"  {values_of(row)}" for row in rows)

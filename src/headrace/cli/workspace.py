@@ -1,7 +1,8 @@
 """The project that a command works on, and its pipelines."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import module_from_spec, spec_from_file_location
@@ -13,7 +14,10 @@ from headrace.basics.project import ENTRY_POINT, Project
 from headrace.basics.settings import load_env
 
 if TYPE_CHECKING:
+    from headrace.graph.health import Health
     from headrace.graph.pipeline import Pipeline
+    from headrace.graph.spec import Spec
+    from headrace.warehouse.connection import Cursor
 
 
 @dataclass
@@ -59,11 +63,29 @@ class Workspace:
                 if each.name in found:
                     raise UsageError(f"Two pipelines are named {each.name}.", "Set `name` on one of them.")
                 found[each.name] = each
-                candidates += each.after
+                candidates += [task if isinstance(task, type) else type(task) for task in each.after]
         return list(found.values())
 
     def names(self) -> list[str]:
         return [pipeline.name for pipeline in self.pipelines]
+
+    def specs(self) -> list["Spec"]:
+        return [pipeline.spec for pipeline in self.pipelines if pipeline.spec]
+
+    def name_of(self, word: str) -> str:
+        """The name of the pipeline whose class is called `word`, or else the word itself."""
+        by_class = {each.__name__: each.name for each in self.pipelines} if self.in_project else {}
+        return word if word in by_class.values() else by_class.get(word, word)
+
+    @contextmanager
+    def surveyed(self) -> Iterator[tuple["Cursor", list["Health"]]]:
+        """The open warehouse, and how each pipeline is doing."""
+        from headrace.graph.health import survey
+        from headrace.warehouse.access import open_warehouse
+
+        specs = self.specs() if self.in_project else None
+        with open_warehouse(self.project) as cursor:
+            yield cursor, survey(cursor, self.project, specs)
 
     def select(self, names: Sequence[str]) -> list[type["Pipeline"]]:
         """The pipelines with these names, or class names. All of them when there are no names."""
@@ -71,7 +93,8 @@ class Workspace:
             raise UsageError(
                 f"{ENTRY_POINT} defines and imports no pipeline.", "Add a Pipeline with a `source` and an `into`."
             )
-        by_name = {each.__name__: each for each in self.pipelines} | {each.name: each for each in self.pipelines}
+        by_name = {each.name: each for each in self.pipelines}
+        names = [self.name_of(name) for name in names]
         for name in names:
             if name not in by_name:
                 raise UsageError(f"There is no pipeline {name!r}.", nearest(name, self.names()))

@@ -1,0 +1,136 @@
+"""Telling ALERT_URL, once, when a pipeline gets into trouble, and once when it is out of it.
+
+What was told is kept in a file, not in the warehouse, since that may be what is down.
+"""
+
+import json
+import logging
+import os
+import socket
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from headrace.basics.errors import HeadraceError
+from headrace.basics.extras import import_extra
+from headrace.basics.locks import locked
+from headrace.basics.outcome import Outcome
+from headrace.basics.parts import digest
+from headrace.basics.project import Project
+from headrace.basics.settings import redact
+from headrace.graph.health import is_stale
+from headrace.graph.spec import Spec
+from headrace.warehouse.access import open_warehouse
+from headrace.warehouse.runs import standing
+
+_KEPT_UNSENT = 20
+_LONGEST_ERROR = 1000
+_PATIENCE_SECONDS = 30
+
+
+@dataclass
+class _Known:
+    """The latest that is known of a pipeline."""
+
+    error: str = ""
+    as_of: float = 0.0
+    """When the run that gave `error` began."""
+    stale: bool = False
+
+    @property
+    def is_troubled(self) -> bool:
+        return bool(self.error) or self.stale
+
+
+@dataclass
+class _Alert:
+    title: str
+    body: str
+    kind: str
+    reached: list[str] = field(default_factory=list)
+    """A digest of each address that has it, so that one that is down causes no repeats at the others."""
+
+
+def tell_changes(project: Project, specs: Sequence[Spec], outcomes: Sequence[Outcome], started: float) -> None:
+    """After the run that began at `started`. If an alert cannot be sent, this raises, and a later run sends it."""
+    if not (urls := os.environ.get("ALERT_URL", "").strip()):
+        return
+    file = project.folder("alerts") / "state.json"
+    with locked(file.with_name("lock")):
+        known, unsent = _read(file)
+        known = {spec.name: known.get(spec.name, _Known()) for spec in specs}
+        were_troubled = {name for name in known if known[name].is_troubled}
+        _note_outcomes(known, outcomes, started)
+        _note_staleness(known, project, specs)
+        changed = {name: now for name, now in known.items() if now.is_troubled != (name in were_troubled)}
+        unsent = [*unsent, *([_alert(project, changed)] if changed else [])][-_KEPT_UNSENT:]
+        try:
+            if unsent:
+                _send(unsent, urls)
+                unsent = []
+        finally:
+            _write(file, known, unsent)
+
+
+def _note_outcomes(known: Mapping[str, _Known], outcomes: Sequence[Outcome], started: float) -> None:
+    for outcome in outcomes:
+        pipeline = known.get(outcome.pipeline)
+        # A slow run ends after later ones, and its news is then old.
+        if pipeline and outcome.state != "locked" and not started < pipeline.as_of <= time.time():
+            error = f"{outcome.error[-_LONGEST_ERROR:]} {outcome.way_on} {outcome.effect}".strip()
+            pipeline.error, pipeline.as_of = "" if outcome.ok else error, started
+
+
+def _note_staleness(known: Mapping[str, _Known], project: Project, specs: Sequence[Spec]) -> None:
+    if watched := [spec for spec in specs if spec.stale_after or known[spec.name].stale]:
+        with suppress(HeadraceError), open_warehouse(project) as cursor:
+            for spec in watched:
+                known[spec.name].stale = is_stale(spec, standing(cursor, spec.owner))
+
+
+def _alert(project: Project, changed: Mapping[str, _Known]) -> _Alert:
+    news = {
+        name: f"{name} is failing" if now.error else f"{name} is stale" if now.stale else f"{name} has recovered"
+        for name, now in changed.items()
+    }
+    paragraphs = [
+        f"{news[name]}. {now.error or 'It has had no good run within its stale_after.' * now.stale}".strip()
+        for name, now in changed.items()
+    ]
+    paragraphs.append(f"Seen at {time.strftime('%Y-%m-%d %H:%M %Z')} in {project.root} on {socket.gethostname()}.")
+    kind = "failure" if any(now.is_troubled for now in changed.values()) else "success"
+    return _Alert(f"Headrace: {', '.join(news.values())}", redact("\n\n".join(paragraphs)), kind)
+
+
+def _send(alerts: Sequence[_Alert], urls: str) -> None:
+    apprise = import_extra("apprise", "alerts")
+    logging.getLogger("apprise").disabled = True  # it would print the URLs, which hold the passwords
+    services = apprise.Apprise()
+    are_valid, failed = services.add(urls), []
+    for service in services:
+        address, one = digest(service.url()), apprise.Apprise(service)
+        for alert in (alert for alert in alerts if address not in alert.reached):
+            if not one.notify(alert.body, alert.title, alert.kind, body_format="text", timeout=_PATIENCE_SECONDS):
+                failed.append(str(service.service_name))
+                break
+            alert.reached.append(address)
+    if not are_valid:
+        raise HeadraceError("ALERT_URL is not a list of Apprise URLs.", "Mend it, and the alert will be sent.")
+    if failed:
+        raise HeadraceError(f"An alert did not reach ALERT_URL ({', '.join(failed)}).", "The next run tries again.")
+
+
+def _read(file: Path) -> tuple[dict[str, _Known], list[_Alert]]:
+    try:
+        state = json.loads(file.read_bytes())
+    except (FileNotFoundError, ValueError):  # a power cut can leave it empty
+        return {}, []
+    return {name: _Known(**each) for name, each in state["known"].items()}, [_Alert(**a) for a in state["unsent"]]
+
+
+def _write(file: Path, known: Mapping[str, _Known], unsent: Sequence[_Alert]) -> None:
+    new = file.with_suffix(".new")
+    new.write_text(json.dumps({"known": known, "unsent": unsent}, default=asdict))
+    new.replace(file)

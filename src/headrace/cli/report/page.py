@@ -1,0 +1,88 @@
+"""What the report says of each pipeline. How it looks is in page.html and style.css."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import groupby
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from headrace import __version__
+from headrace.basics.outcome import Outcome
+from headrace.basics.settings import redact
+from headrace.cli.report.charts import Chart, rows_chart, seconds_chart
+from headrace.cli.report.profiles import Profile, profiles
+from headrace.cli.report.wiring import Wiring
+from headrace.cli.wording import ago, counted, shortened, values_of
+from headrace.cli.workspace import Workspace
+from headrace.graph.health import Health
+from headrace.warehouse import overview, runs
+from headrace.warehouse.connection import Cursor
+
+_RUNS_SHOWN = 60
+_REJECTS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Section:
+    health: Health
+    last_load: Outcome | None
+    charts: list[Chart]
+    profiles: list[Profile]
+    samples: list[overview.Reject]
+
+    @property
+    def source(self) -> str:
+        spec, ledger = self.health.spec, self.health.ledger
+        kind = type(spec.source).__name__ if spec else ""
+        return (ledger and ledger.memory.location) or getattr(spec and spec.source, "table", None) or kind
+
+    @property
+    def checks(self) -> dict[str, int]:
+        """The rows that each rule has set aside. A declared check is listed even if all rows pass it."""
+        declared = self.health.spec.checks if self.health.spec else ()
+        return self.health.rejects | {each.name: self.health.rejects.get(each.name, 0) for each in declared}
+
+
+def render(cursor: Cursor, healths: Sequence[Health], workspace: Workspace) -> str:
+    wiring = Wiring.of(workspace.pipelines if workspace.in_project else [], [health.owner for health in healths])
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        ago=ago, counted=counted, redact=redact, shortened=shortened, values=values_of, number="{:,}".format, when=_when
+    )
+    return environment.get_template("page.html").render(
+        title=workspace.project.root.name if workspace.in_project else "Warehouse",
+        now=datetime.now(UTC),
+        version=__version__,
+        wiring=wiring,
+        sections={health.owner: _section(cursor, health) for health in healths},
+        troubled=[health.name for health in healths if health.needs_attention],
+        not_run=[health.name for health in healths if not health.last_success],
+    )
+
+
+def _section(cursor: Cursor, health: Health) -> Section:
+    history = runs.history(cursor, health.owner)
+    loads = [run for run in history if run[1].changed]
+    # A pipeline that is broken fails every minute, which would push its loads out of the chart.
+    shown: list[tuple[datetime, Outcome]] = []
+    for changed, streak in groupby(history, lambda run: run[1].changed):
+        shown += list(streak)[0 if changed else -1 :]
+    charts = [rows_chart(loads[-_RUNS_SHOWN:]), seconds_chart(shown[-_RUNS_SHOWN:])]
+    return Section(
+        health,
+        loads[-1][1] if loads else None,
+        [chart for chart in charts if chart.marks] if loads else [],
+        profiles(loads),
+        overview.reject_samples(cursor, health.ledger.id, _REJECTS_SHOWN) if health.ledger else [],
+    )
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}"
