@@ -43,6 +43,11 @@ class Question:
     declared: bool = False
     zone: str = ""
 
+    @property
+    def decimal(self) -> str | None:
+        """The decimal mark, if it is known. What the user says is about text, not about a sheet's own numbers."""
+        return "." if self.separator == "plain" else self.spelling.decimal
+
     def candidates(self) -> Iterator[Reading]:
         sign = (self.earlier.sign if self.earlier and not self.declared else "") or ANY_SIGN
         for kind in self.kinds:
@@ -52,7 +57,7 @@ class Question:
     def _styles(self, kind: str) -> list[str]:
         habit = self.habit(kind)
         if kind in NUMBERS:
-            marks = [self.spelling.decimal] if self.spelling.decimal else [",", "."] if habit == "," else [".", ","]
+            marks = [self.decimal] if self.decimal else [",", "."] if habit == "," else [".", ","]
             points_may_group = habit == "," or (habit != "." and self.separator == ";")
             return [*([""] if kind == "integer" or not points_may_group else []), *marks]
         if kind in TIMES:
@@ -67,7 +72,7 @@ class Question:
         if kind in NUMBERS:
             if self.earlier and self.earlier.kind in ("decimal", "float"):
                 earlier = earlier or "."
-            return self.spelling.decimal or earlier or ("." if self.separator == "," else "")
+            return self.decimal or earlier or ("." if self.separator == "," else "")
         named = self.spelling.date_format or ""
         if "%d" in named and "%m" in named and not named.lower().startswith("%y"):
             return "dmy" if named.index("%d") < named.index("%m") else "mdy"
@@ -110,7 +115,7 @@ def _misfits(reading: Reading, chunks: Chunks, give_up_at: float) -> int:
 def _against_rival(question: Question, reading: Reading, chunks: Chunks) -> Reading:
     """`reading`, if the values rule the other style out or a habit settles it."""
     rival = reading.rival
-    if rival is None or (question.spelling.decimal if reading.kind in NUMBERS else question.spelling.date_format):
+    if rival is None or (question.decimal if reading.kind in NUMBERS else question.spelling.date_format):
         return reading
     for_reading = for_rival = in_doubt = 0
     example = ""

@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 from functools import cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -41,9 +42,26 @@ def _canonical_integers(text: pa.Array) -> pa.Array | None:
 
 def read_decimals(text: pa.Array, reading: Reading) -> pa.Array:
     """Decimals, or their plain text when Arrow's are too short."""
+    min_scale = 2 if reading.declared else 0
+    if reading.style != "," and _look_plain(text) and (decimals := to_decimal(text, min_scale=min_scale)) is not None:
+        return decimals
     plain = _without_exponents(_plain(text, reading))
-    decimals = to_decimal(plain, min_scale=2 if reading.declared else 0)
+    decimals = to_decimal(plain, min_scale=min_scale)
     return plain if decimals is None else decimals
+
+
+def _look_plain(text: pa.Array) -> bool:
+    """Whether Arrow's cast takes just the values that the pattern would, which is several times slower."""
+    octets = text_bytes(text)
+    if not len(octets) or octets.min() < ord("-") or octets.max() > ord("9"):
+        return False
+    bounds = np.frombuffer(text.buffers()[1], np.int32)[text.offset : text.offset + len(text) + 1]
+    filled = bounds[1:] > bounds[:-1]
+    starts, ends = bounds[:-1][filled] - bounds[0], bounds[1:][filled] - bounds[0]
+    starts += octets[starts] == ord("-")
+    first, second = octets.take(starts, mode="clip"), octets.take(starts + 1, mode="clip")
+    is_code = (first == ord("0")) & (second != ord(".")) & (ends > starts + 1)
+    return not is_code.any() and octets[ends - 1].min() >= ord("0")
 
 
 def read_floats(text: pa.Array, reading: Reading) -> pa.Array:

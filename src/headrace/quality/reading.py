@@ -5,6 +5,9 @@ from typing import NamedTuple
 NUMBERS = ("integer", "decimal", "float")
 TIMES = ("date", "timestamp", "instant")
 ANY_SIGN = "*"
+WIDENS_TO = {"integer": ("integer", "decimal"), "date": ("date", "timestamp")}
+POINT_SEPARATORS = (",", "plain")
+"""The `untyped` tags of files whose numbers are taken to have a point. With "plain" they are known to."""
 
 _RIVALS = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy"}
 _EXPECTED = {

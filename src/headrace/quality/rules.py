@@ -24,8 +24,8 @@ from headrace.basics.values import to_json
 from headrace.quality.checks import Check
 from headrace.quality.columns import Column
 from headrace.quality.convert import ESCAPED_NUL, Converted, convert, field_of, kind_of, trimmed
+from headrace.quality.evidence import Decision
 from headrace.quality.profile import Profile
-from headrace.quality.survey import Decision
 
 
 @dataclass

@@ -1,61 +1,61 @@
 """Deciding each column's type: from its declaration, from earlier loads, and from all its values."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import reduce
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import LINE, PART, as_text, flat, runs_of
-from headrace.basics.errors import HeadraceError
-from headrace.basics.parts import PartsHeld
+from headrace.basics.batches import as_text
 from headrace.basics.spelling import Spelling
 from headrace.basics.types import tag
+from headrace.quality.by_file import decide_by_file, each_value_fits_some, rescues, separator_of
 from headrace.quality.choose import Ambiguous, Question, choose
 from headrace.quality.columns import Column
-from headrace.quality.convert import convert, kind_of, trimmed
-from headrace.quality.dates import TWO_DIGIT_YEAR
-from headrace.quality.reading import ANY_SIGN, NUMBERS, TEXT, TIMES, Reading
-
-Batches = Callable[[], Iterable[pa.Table]]
+from headrace.quality.convert import convert, kind_of
+from headrace.quality.evidence import Batches, Decision, Evidence, first_values, possible_kinds
+from headrace.quality.explain import in_doubt, short_years, why_text
+from headrace.quality.reading import POINT_SEPARATORS, TEXT, TIMES, WIDENS_TO, Reading
 
 _INFERRED = ("integer", "decimal", "boolean", *TIMES)
-_WIDENS_TO = {"integer": ("integer", "decimal"), "date": ("date", "timestamp")}
 _READABLE = ("text", "json", "float", *_INFERRED)
-_SAMPLE_ROWS = 500
 
 
-@dataclass(frozen=True)
-class Decision:
-    reading: Reading | None
-    """None for a column that has no value, and no type from elsewhere."""
-    as_is: bool = False
-    """The source's own type stays."""
-    by_part: Mapping[int, Reading] = field(default_factory=dict)
-    """For the files that spell the column their own way."""
-    final: bool = True
-    """False when only the first rows were looked at. It then stands for as long as every value fits."""
-    note: str = ""
-
-
-@dataclass(frozen=True)
+@dataclass
 class Survey:
     batches: Batches
+    fields: Mapping[str, Sequence[pa.Field]]
+    """What each column is in the batches that have it."""
     columns: Mapping[str, Column]
     earlier: Mapping[str, Reading]
     spelling: Spelling
     part_names: Mapping[int, str]
 
-    def decide(self, name: str, fields: list[pa.Field], first: pa.Table | None, *, commas: bool = False) -> Decision:
-        """The type of the column that has these `fields` in the batches.
+    def __post_init__(self) -> None:
+        self._samples = first_values(self.batches, [name for name in self.fields if not self._by_types(name)])
 
-        With `first`, the first batch, its first rows may do. `commas` says that other columns have decimal commas.
-        """
-        column, earlier = self.columns.get(name), self.earlier.get(name)
-        fields = [each for each in fields if not pa.types.is_null(each.type)]
-        kinds = {"" if tag(each, "untyped") is not None else kind_of(each) for each in fields}
+    def decide(self, name: str, *, guess: bool, commas: bool = False) -> Decision:
+        """With `guess`, the first values may do. `commas` says that other columns have decimal commas."""
+        if decision := self._by_types(name):
+            return decision
+        question, evidence = self._question(name, commas), Evidence(name, self.batches, self.part_names)
+        if name not in self._samples:
+            return Decision(None if question.strict else choose(question, list)[0])
+        sample = as_text(self._samples[name][name])
+        if set(TIMES) & set(question.kinds) and not question.spelling.date_format and (doubt := short_years(sample)):
+            return in_doubt(evidence, question, doubt, self.part_names)
+        return (self._guess(evidence, question, sample) if guess else None) or self._settle(evidence, question, sample)
+
+    def _typed_fields(self, name: str) -> list[pa.Field]:
+        return [field for field in self.fields[name] if not pa.types.is_null(field.type)]
+
+    def _kinds(self, name: str) -> set[str]:
+        """The kinds that the source gives the column. Text that is yet to be typed counts as ""."""
+        return {"" if tag(field, "untyped") is not None else kind_of(field) for field in self._typed_fields(name)}
+
+    def _by_types(self, name: str) -> Decision | None:
+        """The decision that needs no look at the values, if there is one."""
+        column, earlier, kinds = self.columns.get(name), self.earlier.get(name), self._kinds(name)
         wanted = column.kinds if column else (earlier.kind,) if earlier else tuple(kinds)
         if len(kinds) == 1 and (kind := min(kinds)) and kind in wanted and not (column and column.assumed_zone):
             return Decision(Reading(kind), as_is=True)
@@ -63,176 +63,79 @@ class Survey:
             return Decision(Reading("json", "quote"))
         if wanted == ("text",) or (not column and not set(wanted) <= {"", *_READABLE}):
             return Decision(TEXT)
-        question = self._question(name, fields, kinds, commas)
-        if first is not None and name in first.column_names and (guess := self._guess(name, question, first)):
-            return guess
-        return self._settle(name, question)
+        return None
 
-    def _question(self, name: str, fields: list[pa.Field], kinds: set[str], commas: bool) -> Question:
-        column, earlier = self.columns.get(name), self.earlier.get(name)
-        separators = {tag(each, "untyped") or "" for each in fields}
-        separator = ";" if commas else min(separators) if len(separators) == 1 else ";" * (";" in separators)
+    def _separators(self, name: str) -> set[str]:
+        return set(map(separator_of, self._typed_fields(name)))
+
+    def _question(self, name: str, commas: bool) -> Question:
+        column, earlier, kinds = self.columns.get(name), self.earlier.get(name), self._kinds(name)
+        separators = self._separators(name)
+        separator = min(separators) if len(separators) == 1 else ";" * (";" in separators)
+        if commas and separator not in ("plain", "json"):
+            separator = ";"
         spelling = column.spelling(self.spelling) if column else self.spelling
-        if kinds and kinds <= set(NUMBERS):
-            spelling, separator = Spelling("."), ""
         if column:
             allowed = ("instant",) if column.assumed_zone else column.kinds
             allowed = (earlier.kind,) if earlier and earlier.kind in allowed else allowed
             return Question(allowed, False, spelling, separator, earlier, True, column.assumed_zone)
         if earlier:
-            return Question(_WIDENS_TO.get(earlier.kind, (earlier.kind,)), False, spelling, separator, earlier)
+            return Question(WIDENS_TO.get(earlier.kind, (earlier.kind,)), False, spelling, separator, earlier)
         allowed = TIMES if separator == "json" and kinds == {""} else ("float",) if "float" in kinds else _INFERRED
         return Question(allowed, True, spelling, separator)
 
-    def _guess(self, name: str, question: Question, first: pa.Table) -> Decision | None:
-        head = first.select([name, PART, LINE]).slice(0, _SAMPLE_ROWS)
-        text = as_text(head[name])
-        if trimmed(text).null_count == len(text):
-            return None
+    def _guess(self, evidence: Evidence, question: Question, sample: pa.Array) -> Decision | None:
+        """What the whole column would give, provided that every later value fits."""
+        likely = question
+        if question.strict and not question.spelling.date_format:
+            likely = replace(question, kinds=possible_kinds(sample[:8].to_pylist(), question.kinds))
         try:
-            reading, misfits = choose(question, lambda: [text])
+            reading, misfits = choose(likely, lambda: [sample])
         except Ambiguous:
             return None
         if reading is None:
-            several_files = len(self.part_names) > 1 and _each_value_fits_some(question, [text])
-            return None if several_files else Decision(TEXT, note=self._why_text(name, question, [head]))
-        # A style is taken from the whole column, as later values may speak against it.
-        return None if misfits or reading.rival or reading.kind == "boolean" else Decision(reading, final=False)
+            if len(self.part_names) > 1 and each_value_fits_some(likely, [sample]):
+                return None
+            return Decision(TEXT, note=why_text(evidence, question, sample, [self._samples[evidence.name]]))
+        if misfits or _is_norway(question, reading, [sample]) or self._files_may_differ(evidence.name, reading):
+            return None
+        if rival := reading.rival:
+            habit = question.habit(reading.kind)
+            if habit != reading.style and (habit or not convert(sample, rival).misfit_count):
+                return None
+        return Decision(reading, final=False)
 
-    def _settle(self, name: str, question: Question) -> Decision:
-        def chunks() -> Iterator[pa.Array]:
-            return (as_text(batch[name]) for batch in self._with(name))
+    def _files_may_differ(self, name: str, reading: Reading) -> bool:
+        """`1.250` fits decimal commas, but does not mean 1250 in a file that is separated by commas."""
+        separators = self._separators(name)
+        return reading.style == "," and len(separators) > 1 and not separators.isdisjoint(POINT_SEPARATORS)
 
-        if question.strict:
-            if all(trimmed(text).null_count == len(text) for text in chunks()):
-                return Decision(None)
-            if all(pc.all(pc.equal(text, "NO"), min_count=0).as_py() for text in chunks()):
-                return Decision(TEXT)  # Norway
+    def _settle(self, evidence: Evidence, question: Question, sample: pa.Array) -> Decision:
         try:
-            reading, misfits = choose(question, chunks)
+            reading, misfits = choose(question, evidence.texts)
             doubt = None
         except Ambiguous as ambiguous:
             reading, misfits, doubt = None, 0, ambiguous
-        if len(self.part_names) > 1 and (reading is None or misfits):
-            worth_trying = (
-                _each_value_fits_some(question, chunks()) if reading is None else _rescues(question, reading, chunks())
-            )
-            if (worth_trying or (not question.strict and doubt)) and (apart := self._by_part(name, question, reading)):
+        if reading and _is_norway(question, reading, evidence.texts()):
+            return Decision(TEXT)
+        if len(self.part_names) > 1:
+            if reading is None:
+                worth_trying = bool(doubt and not question.strict) or each_value_fits_some(question, evidence.texts())
+            else:
+                worth_trying = self._files_may_differ(evidence.name, reading) or bool(
+                    misfits and rescues(question, reading, evidence.texts())
+                )
+            if worth_trying and (apart := decide_by_file(evidence, question, reading)):
                 return apart
         if doubt:
-            return self._in_doubt(name, question, doubt, self.part_names)
-        return Decision(reading) if reading else Decision(TEXT, note=self._why_text(name, question, self._with(name)))
-
-    def _with(self, name: str) -> Iterator[pa.Table]:
-        return (batch.select([name, PART, LINE]) for batch in self.batches() if name in batch.schema.names)
-
-    def _by_part(self, name: str, question: Question, usual: Reading | None) -> Decision | None:
-        """Files of one folder may come from different programs, each with its own spelling."""
-        pieces: defaultdict[int, list[pa.Array]] = defaultdict(list)
-        separators = {}
-        for batch in self._with(name):
-            for part, start, stop in runs_of(flat(batch[PART])):
-                pieces[part].append(as_text(batch[name][start:stop]))
-                separators[part] = tag(batch.schema.field(name), "untyped") or ""
-        readings = {}
-        for part, texts in pieces.items():
-            if usual and not any(convert(text, usual).misfit_count for text in texts):
-                readings[part] = usual
-                continue
-            try:
-                reading, _ = choose(replace(question, separator=separators[part]), texts.copy)
-            except Ambiguous as doubt:
-                return self._in_doubt(name, question, doubt, [part])
-            if reading is None:
-                return None
-            readings[part] = reading
-        kinds = {reading.kind for reading in readings.values()}
-        widest = max(readings.values(), key=lambda reading: question.kinds.index(reading.kind))
-        signs = {reading.sign for reading in readings.values()} - {"", ANY_SIGN}
-        if len(signs) > 1 or any(widest.kind not in _WIDENS_TO.get(kind, (kind,)) for kind in kinds):
-            return None
+            return in_doubt(evidence, question, doubt, self.part_names)
         return Decision(
-            widest, by_part={part: reading._replace(kind=widest.kind) for part, reading in readings.items()}
+            reading or TEXT, note="" if reading else why_text(evidence, question, sample, evidence.batches())
         )
 
-    def _in_doubt(self, name: str, question: Question, doubt: Ambiguous, parts: Iterable[int]) -> Decision:
-        if doubt.reading.kind in NUMBERS:
-            problem = f"its values do not show the decimal mark of {doubt.example!r}"
-            way_on = 'Name it with decimal="," or decimal="." (--decimal).'
-        else:
-            problem = f"its values do not show whether {doubt.example!r} has the day or the month first"
-            mark = next((mark for mark in "/.-" if mark in doubt.example), "/")
-            day_first = mark.join(["%d", "%m", "%Y"])
-            way_on = f'Name the order, as with date_format="{day_first}" (--date-format), or format= on the column.'
-        if question.strict:
-            return Decision(TEXT, note=f"{name} stays text: {problem}. {way_on}")
-        holders = {
-            part
-            for batch in self._with(name)
-            for part in pc.unique(
-                batch[PART].filter(pc.equal(trimmed(as_text(batch[name])), doubt.example))
-            ).to_pylist()
-        }
-        raise PartsHeld(
-            {
-                part: HeadraceError(f"{self.part_names[part]}: the column {name} is ambiguous: {problem}.", way_on)
-                for part in holders.intersection(parts)
-            }
-        )
 
-    def _why_text(self, name: str, question: Question, batches: Iterable[pa.Table]) -> str:
-        """A note on a column that looks like numbers or dates for the most part."""
-        likely = None
-        for batch in batches:
-            text = as_text(batch[name])
-            if likely is None:
-                head = trimmed(text[:_SAMPLE_ROWS]).drop_null()
-                if not len(head):
-                    continue
-                if pc.all(pc.match_substring_regex(head, TWO_DIGIT_YEAR)).as_py():
-                    return (
-                        f"{name} stays text: if {head[0].as_py()!r} is a date, its year has two digits."
-                        ' Name its format, as with date_format="%d/%m/%y" (--date-format).'
-                    )
-                if pc.match_substring_regex(head, r"^.{0,12}\d").true_count * 2 <= len(head):
-                    return ""
-                likely = _mostly(head, question)
-                if likely is None:
-                    return ""
-            if (misfits := convert(text, likely).misfits) is not None:
-                row = pc.index(misfits, True).as_py()
-                place = self.part_names.get(batch[PART][row].as_py(), "")
-                if line := batch[LINE][row].as_py():
-                    place += f", line {line}"
-                return (
-                    f"{name} stays text because of {text[row].as_py()[:40]!r} ({place})."
-                    " To set such values aside, declare the column's type."
-                )
-        return ""
-
-
-def _mostly(text: pa.Array, question: Question) -> Reading | None:
-    """A reading that more than half of the values fit."""
-    readings = (
-        each for each in question.candidates() if each.kind in ("decimal", "timestamp", "instant") and each.style
-    )
-    return next((each for each in readings if convert(text, each).misfit_count * 2 < len(text)), None)
-
-
-def _unread(question: Question, text: pa.Array) -> int:
-    """How many values fit none of the candidates."""
-    return len(reduce(_misfits_of, question.candidates(), text))
-
-
-def _misfits_of(text: pa.Array, reading: Reading) -> pa.Array:
-    misfits = convert(text, reading).misfits if len(text) else None
-    return text[:0] if misfits is None else text.filter(misfits)
-
-
-def _each_value_fits_some(question: Question, chunks: Iterable[pa.Array]) -> bool:
-    return not any(_unread(question, piece) for text in chunks for piece in (text[:8], text))
-
-
-def _rescues(question: Question, reading: Reading, chunks: Iterable[pa.Array]) -> bool:
-    """Whether another candidate reads some value that `reading` does not."""
-    return any(_unread(question, left) < len(left) for left in (_misfits_of(text, reading) for text in chunks))
+def _is_norway(question: Question, reading: Reading, chunks: Iterable[pa.Array]) -> bool:
+    """A column of nothing but `NO` more likely holds a country than a truth value."""
+    if not question.strict or reading.kind != "boolean":
+        return False
+    return all(pc.all(pc.equal(text, "NO"), min_count=0).as_py() for text in chunks)

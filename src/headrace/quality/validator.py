@@ -16,9 +16,10 @@ from headrace.basics.types import tag, unify
 from headrace.quality.checks import Check
 from headrace.quality.columns import Column
 from headrace.quality.convert import convert, field_of
+from headrace.quality.evidence import Decision
 from headrace.quality.reading import NUMBERS, TIMES, Reading
 from headrace.quality.rules import Rules, Validated
-from headrace.quality.survey import Decision, Survey
+from headrace.quality.survey import Survey
 
 
 class TypesChanged(Exception):
@@ -49,9 +50,9 @@ class Validator:
                     f"{nearest(name, self._fields)} Mend `columns`, or list its header in source=[...].",
                 )
         typed = {name: reading for name, reading in self.earlier.items() if reading}
-        self._survey = Survey(self._batches, self.columns, typed, self.spelling, self.part_names)
+        self._survey = Survey(self._batches, self._fields, self.columns, typed, self.spelling, self.part_names)
         self.decisions: dict[str, Decision] = {}
-        self._decide(self._fields, first=next(self._batches(), None))
+        self._decide(self._fields, guess=True)
 
     def results(self, workers: Workers) -> Iterator[Validated]:
         """Each batch, validated. After TypesChanged, call it again."""
@@ -99,24 +100,36 @@ class Validator:
     def _verified(self, results: Iterator[Validated]) -> Iterator[Validated]:
         for result in results:
             doubted = {name: self.decisions[name] for name in result.misfit_columns if not self.decisions[name].final}
-            self._decide(doubted, first=None)
-            now = self.decisions
-            if any((now[name].reading, now[name].by_part) != (guess.reading, {}) for name, guess in doubted.items()):
-                self._decide([name for name in now if not now[name].final], first=None)
+            before = {name: (each.reading, each.by_part) for name, each in self.decisions.items()} if doubted else {}
+            self._decide(doubted, guess=False)
+            if any((self.decisions[name].reading, self.decisions[name].by_part) != was for name, was in before.items()):
+                self._decide(self._wrong_guesses(), guess=False)
                 raise TypesChanged
             yield result
 
-    def _decide(self, names: Collection[str], first: pa.Table | None) -> None:
+    def _wrong_guesses(self) -> set[str]:
+        """From one pass over all columns, so that the batches are validated twice at most."""
+        guesses = {name: each.reading for name, each in self.decisions.items() if each.reading and not each.final}
+
+        def misfitting(batch: pa.Table) -> list[str]:
+            present = guesses.keys() & batch.schema.names
+            return [name for name in present if convert(as_text(batch[name]), guesses[name]).misfit_count]
+
+        jobs = (partial(misfitting, batch) for batch in self._batches()) if guesses else ()
+        return {name for names in in_threads(jobs) for name in names}
+
+    def _decide(self, names: Collection[str], *, guess: bool) -> None:
         if not names:
             return
-        jobs = (partial(self._survey.decide, name, self._fields[name], first) for name in names)
+        decide = self._survey.decide
+        jobs = [partial(decide, name, guess=guess) for name in names]
         self.decisions.update(zip(names, list(in_threads(jobs)), strict=True))
-        styles = {
-            name: each.reading.style for name, each in self.decisions.items() if each.reading and not each.by_part
-        }
-        if "," in styles.values():  # then "1,250" in another column may be a fraction, whatever the separator
-            for name in (name for name, style in styles.items() if style == "."):
-                self.decisions[name] = self._survey.decide(name, self._fields[name], None, commas=True)
+        readings = {name: each.reading for name, each in self.decisions.items() if each.reading and not each.by_part}
+        if any(reading.style == "," for reading in readings.values()):
+            # Then `1.250` in another column may be over a thousand, whatever the separator.
+            for name, reading in readings.items():
+                if reading.style == "." or (reading.kind in ("decimal", "float") and not reading.style):
+                    self.decisions[name] = decide(name, guess=False, commas=True)
 
     def _batches(self) -> Iterator[pa.Table]:
         return map(self._renamed, self.raw())

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from headrace.basics.declarations import as_names
 from headrace.basics.errors import UsageError, require_choice
@@ -16,17 +16,19 @@ from headrace.sources.files.stores import names_many, open_store
 from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
 
+Place = str | os.PathLike[str]
+
 
 @dataclass(frozen=True)
 class Files(FileOptions, Source):
-    """One file, a glob, an http(s) URL or an s3 URL: `Files("inbox/orders-*.csv")`.
+    """One file, a glob, a list of these, an http(s) URL or an s3 URL: `Files("inbox/orders-*.csv")`.
 
     A relative path starts at the project's folder. In `append`, `identity` says what new content under an old name
     means: with "name" it replaces that file's rows, and with "content" it adds to them. Left out, new content that
     would remove rows is held back.
     """
 
-    path: str | os.PathLike[str] | Setting = field(repr=False)
+    path: Place | Sequence[Place] | Setting = field(repr=False)
     _: KW_ONLY
     identity: Literal["name", "content"] | None = field(default=None, repr=False)
     exclude: str | Sequence[str] = ()
@@ -36,7 +38,7 @@ class Files(FileOptions, Source):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.path, str | os.PathLike | Setting):
+        if not isinstance(self.path, Setting) and not _paths(self.path):
             raise UsageError(f"Files cannot read {self.path!r}.", "Give it a path, a glob, a URL or a Setting.")
         if self.identity is not None:
             require_choice("identity", self.identity, ["name", "content"])
@@ -46,13 +48,19 @@ class Files(FileOptions, Source):
         path = self.path
         if isinstance(path, Setting):
             path = path.get() if path.is_set else path.sample or ""
-        return "append" if self.identity == "content" or names_many(os.fspath(path)) else "mirror"
+        return "append" if self.identity == "content" or names_many(_paths(path)) else "mirror"
 
     def has_settled_mode(self) -> bool:
         return not isinstance(self.path, Setting)
 
     def open(self, context: Context, ledger: Ledger) -> Reader:
-        path, is_sample = resolve(self.path if isinstance(self.path, Setting) else os.fspath(self.path), ledger)
-        reader = FileReader(open_store(path, context), self, self.identity, context, ledger)
+        path, is_sample = resolve(self.path, ledger) if isinstance(self.path, Setting) else (self.path, False)
+        reader = FileReader(open_store(_paths(path), context), self, self.identity, context, ledger)
         reader.is_sample = is_sample
         return reader
+
+
+def _paths(value: object) -> list[str]:
+    """Empty unless `value` is a path or a list of them."""
+    paths: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
+    return list(map(os.fspath, paths)) if all(path and isinstance(path, str | os.PathLike) for path in paths) else []

@@ -1,6 +1,5 @@
 """How to read a file, where the file does not show it. `Files(...)` and the command line take the same options."""
 
-import codecs
 from dataclasses import dataclass
 
 from headrace.basics.declarations import Declaration
@@ -16,6 +15,9 @@ class FileOptions(Declaration):
     header: bool | None = None
     """Whether the first row names the columns. None looks for the header, below any title."""
     sheet: str | int | None = None
+    """Of a workbook: its name, its place counted from 1, or a pattern such as "*"."""
+    member: str | None = None
+    """Of an archive, the file to read, or a pattern. Of a JSON object, the key of its list of rows."""
     date_format: str | None = None
     decimal: str | None = None
     record: str | None = None
@@ -31,11 +33,15 @@ class FileOptions(Declaration):
             object.__setattr__(self, "delimiter", "\t")
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'):
             raise UsageError(f"The delimiter cannot be {self.delimiter!r}.", 'Give one ASCII character, such as ";".')
+        if not isinstance(self.header, bool | None):
+            raise UsageError(f"`header` cannot be {self.header!r}.", "Say True or False. A title above it is skipped.")
+        if self.sheet == 0:
+            raise UsageError("Sheets are counted from 1.", "Say sheet=1 for the first.")
         if (self.parent is None) != (self.key_field is None) or (self.parent is not None and self.record is None):
             raise UsageError("`parent` and `key_field` go together, with `record`.", "Give all three.")
         try:
-            codecs.lookup(self.encoding or "utf-8")
-        except LookupError:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, TypeError):
             raise UsageError(f"There is no encoding {self.encoding!r}.", 'The usual one is "cp1252".') from None
 
     def spelling(self) -> Spelling:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from xxhash import xxh3_128
 from headrace.basics.errors import HeadraceError
 from headrace.basics.parallel import in_threads
 from headrace.basics.parts import Part
-from headrace.sources.base import Job, Listing, Note, Piece, Reader, Unreadable
+from headrace.sources.base import Job, Listing, Piece, Reader, Unreadable
 from headrace.sources.files.options import FileOptions
 from headrace.sources.files.stores.base import Store
 from headrace.warehouse.context import Context
@@ -38,6 +38,12 @@ class FileReader(Reader):
         self._ledger = ledger
         self._files: dict[str, str] = {}
         self.location = store.location
+        self.description: dict[str, object] = {}
+        """Of the first file that was read."""
+
+    def stamp(self) -> str:
+        stamp = self._store.stamp()
+        return stamp and f"{stamp} {self._identity}"
 
     def listing(self) -> Listing:
         listing = Listing([])
@@ -112,15 +118,16 @@ class FileReader(Reader):
 
     def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece | Job]:
         from headrace.sources.files.formats import read_file
+        from headrace.sources.files.formats.content import Description
 
         for part in parts:
             name = self._files[part.name]
             try:
-                for piece in read_file(self._store.fetch(name), name, self._options, part.id):
-                    if callable(piece):
-                        yield partial(_run, piece, name, part.id)
-                    else:
-                        yield Note(f"{name}: {piece.text}") if isinstance(piece, Note) else piece
+                for item in read_file(self._store.fetch(name), name, self._options, part.id):
+                    if not isinstance(item, Description):
+                        yield item
+                    elif part is parts[0]:
+                        self.description = item.facts | self.description
                 self._store.verify(name)
             except (OSError, HeadraceError) as error:
                 yield Unreadable(part.id, _named(name, error))
@@ -129,15 +136,8 @@ class FileReader(Reader):
         self._store.close()
 
 
-def _run(job: Job, name: str, part: int) -> Iterable[Piece]:
-    try:
-        return [Note(f"{name}: {piece.text}") if isinstance(piece, Note) else piece for piece in job()]
-    except HeadraceError as error:
-        return [Unreadable(part, _named(name, error))]
-
-
 def _named(name: str, error: OSError | HeadraceError) -> HeadraceError:
-    """Formats and stores word their errors to follow the file's name."""
+    """Stores word their errors to follow the file's name."""
     if isinstance(error, OSError):
         return HeadraceError(f"{name}: {error.strerror or error}.", "Check that the file is there and may be read.")
     return type(error)(f"{name}: {error.problem}", error.way_on)

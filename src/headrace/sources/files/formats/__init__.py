@@ -1,23 +1,54 @@
-"""File formats. Each is a function `read(content, options, part)` that yields rows, rejects, notes and jobs.
+"""File formats. Each is a module with a function `read(content, options, part)`, and a line in `recognise`.
 
-A format raises HeadraceError for a file that cannot be read. Its message is worded to follow the file's name.
+`read` yields rows, rejects, notes, jobs and a Description. It raises HeadraceError for a file that cannot be read,
+with a message that is worded to follow the file's name.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
-from headrace.sources.base import Job, Piece
-from headrace.sources.files.formats import delimited
+from headrace.basics.errors import HeadraceError
+from headrace.basics.parts import Reject
+from headrace.sources.base import Job, Note, Piece, Unreadable
 from headrace.sources.files.formats.archives import unpacked
+from headrace.sources.files.formats.content import Description
+from headrace.sources.files.formats.recognise import format_of
 from headrace.sources.files.options import FileOptions
 
 
-def read_file(path: Path, name: str, options: FileOptions, part: int) -> Iterator[Piece | Job]:
-    """Read the file at `path`, which the user knows as `name`."""
-    for content in unpacked(path, name):
-        if options.record is not None:
-            from headrace.sources.files.formats import multirecord
+def read_file(path: Path, name: str, options: FileOptions, part: int) -> Iterator[Piece | Job | Description]:
+    """Read the file at `path`, which the user knows as `name`. Every message names it."""
+    member = ""
+    try:
+        for content in unpacked(path, name, options.member):
+            member = content.member
+            yield Description({"packed_in": list(content.packings)})
+            yield from (Note(f"{name}: {note}") for note in content.notes)
+            for item in import_module(f"{__name__}.{format_of(content, options)}").read(content, options, part):
+                if callable(item):
+                    yield partial(_run, item, name, member, part)
+                else:
+                    yield item if isinstance(item, Description) else _placed(item, name, member)
+    except HeadraceError as error:
+        yield _placed(Unreadable(part, error), name, member)
 
-            yield from multirecord.read(content, options, part)
-        else:
-            yield from delimited.read(content, options, part)
+
+def _run(job: Job, name: str, member: str, part: int) -> Iterable[Piece]:
+    try:
+        return [_placed(piece, name, member) for piece in job()]
+    except HeadraceError as error:
+        return [_placed(Unreadable(part, error), name, member)]
+
+
+def _placed(piece: Piece, name: str, member: str) -> Piece:
+    place = f"{name}, {member}" if member else name
+    match piece:
+        case Note(text):
+            return Note(f"{place}: {text}")
+        case Unreadable(part, error):
+            return Unreadable(part, type(error)(f"{place}: {error.problem}", error.way_on))
+        case Reject(reason=reason) if member:
+            return piece._replace(reason=f"{reason} (in {member})")
+    return piece

@@ -1,73 +1,153 @@
-"""Compressed files, which are told by their first bytes."""
+"""Compressed files and archives, which are told by their first bytes."""
 
+import bz2
 import gzip
+import lzma
+import re
+import tarfile
 import zipfile
-import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from headrace.basics.batches import BATCH_BYTES
+import pyarrow as pa
+
 from headrace.basics.errors import HeadraceError
-from headrace.sources.files.formats.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION
+from headrace.sources.files.formats.content import START_BYTES, Content, cut_short, unpacking
+from headrace.sources.files.formats.limits import MAX_PACKINGS, require_small_expansion
 
-_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
+ZIP_START = b"PK\x03\x04"
 
-
-@dataclass(frozen=True)
-class Content:
-    """A file's bytes, after unpacking."""
-
-    name: str
-    """With the suffix of its format."""
-    stream: IO[bytes]
-    packed_size: int
-
-    def chunks(self) -> Iterator[bytes]:
-        size = 0
-        try:
-            while chunk := self.stream.read(BATCH_BYTES):
-                size += len(chunk)
-                if size > FREE_EXPANSION_BYTES + MAX_EXPANSION * self.packed_size:
-                    raise HeadraceError(
-                        f"it unpacks to over {MAX_EXPANSION:,} times its size.", "If it is sound, unpack it first."
-                    )
-                yield chunk
-        except _DAMAGE as error:
-            raise _damaged(error) from None
+_COMPRESSIONS: dict[str, tuple[re.Pattern[bytes], Callable[[IO[bytes]], Any]]] = {
+    "gz": (re.compile(rb"\x1f\x8b"), gzip.open),
+    "bz2": (re.compile(rb"BZh[1-9](?:1AY&SY|\x17rE8P)"), bz2.open),
+    "xz": (re.compile(rb"\xfd7zXZ"), lzma.open),
+    "zst": (re.compile(rb"\x28\xb5\x2f\xfd|[P-_]\x2a\x4d\x18"), partial(pa.CompressedInputStream, compression="zstd")),
+}
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_NOT_DATA = re.compile(
+    r"(?i)(?:^|/)(?:read_?me|licen[cs]e|copying|notice|changelog)[^/]*$|\.(?:md|pdf|html?|xml|docx?|rtf|png|jpe?g)$"
+)
+_HIDDEN = re.compile(r"(?:^|/)(?:\.[^/.]|__MACOSX/|Thumbs\.db$|desktop\.ini$)")
 
 
-def unpacked(path: Path, name: str) -> Iterator[Content]:
-    """The file itself, or what is packed in it."""
+def unpacked(path: Path, name: str, member: str | None = None) -> Iterator[Content]:
+    """The file itself, or what is packed in it. `member` names the files to take from an archive."""
     with path.open("rb") as file:
-        start, size = file.peek(8), path.stat().st_size
-        if start.startswith(b"\x1f\x8b"):
-            with gzip.open(file) as stream:
-                yield Content(name.removesuffix(".gz"), stream, size)  # type: ignore[arg-type]
-        elif start.startswith(b"PK\x03\x04"):
-            try:
-                with zipfile.ZipFile(file) as archive:
-                    member = _only_member(archive)
-                    yield Content(member.filename, archive.open(member), size)
-            except _DAMAGE as error:
-                raise _damaged(error) from None
+        yield from _unpacked(Content(name, file, path.stat().st_size, file.read(START_BYTES)), member)
+
+
+def gunzipped(path: Path) -> Iterator[bytes]:
+    """One layer of gzip taken off, whatever is under it."""
+    with path.open("rb") as file:
+        packed = Content("", file, path.stat().st_size, b"")
+        yield from _inside(packed, "gz", "", _COMPRESSIONS["gz"][1](file)).chunks()
+
+
+def _unpacked(content: Content, member: str | None) -> Iterator[Content]:
+    if len(content.packings) > MAX_PACKINGS:
+        raise HeadraceError(
+            f"it is packed more than {MAX_PACKINGS} times over, which is the limit.", "Unpack it first."
+        )
+    for kind, (signature, opened) in _COMPRESSIONS.items():
+        if signature.match(content.start):
+            with content.seekable() as file, opened(file) as stream:
+                name = re.sub(rf"(?i)\.{kind}(?:\?.*)?$", "", content.name)
+                yield from _unpacked(_inside(content, kind, name, stream), member)
+            return
+    if content.start.startswith((ZIP_START, b"PK\x05\x06")):
+        yield from _zip(content, member)
+    elif content.start[257:263] in (b"ustar\0", b"ustar "):
+        yield from _tar(content, member)
+    else:
+        yield content
+
+
+def _inside(outer: Content, packing: str, name: str, stream: IO[bytes]) -> Content:
+    with unpacking():
+        return replace(
+            outer, name=name, stream=stream, start=stream.read(START_BYTES), packings=(*outer.packings, packing)
+        )
+
+
+def _zip(content: Content, member: str | None) -> Iterator[Content]:
+    with content.seekable() as file:
+        try:
+            archive = zipfile.ZipFile(file)
+        except (zipfile.BadZipFile, NotImplementedError, ValueError):
+            raise cut_short(" or damaged (the list of its contents is missing)") from None
+        require_small_expansion(sum(entry.file_size for entry in archive.infolist()), content.packed_size)
+        names = set(archive.namelist())
+        if names & _WORKBOOK_PARTS and names & {"[Content_Types].xml", "mimetype"}:
+            file.seek(len(content.start))
+            yield replace(content, stream=file)
+        elif "[Content_Types].xml" in names:
+            raise HeadraceError("it is an Office document, not a table.", "Save the table as a workbook or as CSV.")
         else:
-            yield Content(name, file, size)
+            entries = {entry.filename: entry for entry in archive.infolist() if not entry.is_dir()}
+            yield from _members(content, "zip", entries, partial(_open_in_zip, archive), member)
 
 
-def _only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-    members = [
-        member
-        for member in archive.infolist()
-        if not member.is_dir() and not any(piece.startswith((".", "__MACOSX")) for piece in member.filename.split("/"))
-    ]
-    if len(members) != 1:
-        raise HeadraceError(f"it holds {len(members)} files, not one.", "Unpack it, and name the files to load.")
-    return members[0]
+def _open_in_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+    try:
+        with unpacking():
+            return archive.open(entry)
+    except RuntimeError:
+        why = "needs a password" if entry.flag_bits & 1 else "is packed by an unusual method"
+        raise HeadraceError(f"{entry.filename} in it {why}.", "Unpack it first.") from None
 
 
-def _damaged(error: Exception) -> HeadraceError:
-    return HeadraceError(
-        f"it is cut short or damaged ({error}).", "If it is still being written, a later run will load it."
-    )
+def _tar(content: Content, member: str | None) -> Iterator[Content]:
+    with content.seekable() as file:
+        try:
+            archive = tarfile.TarFile(fileobj=file)
+            entries = {entry.name.removeprefix("./"): entry for entry in archive if entry.isfile()}
+        except tarfile.TarError as error:
+            raise cut_short(f" or damaged ({error})") from None
+        file.seek(archive.offset)
+        if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):  # tarfile takes a missing end for the end
+            raise cut_short(" or damaged (its end is missing)")
+        require_small_expansion(sum(entry.size for entry in entries.values()), content.packed_size)
+        yield from _members(content, "tar", entries, archive.extractfile, member)
+
+
+def _members(
+    archive: Content, packing: str, entries: Mapping[str, Any], opened: Callable[[Any], Any], pattern: str | None
+) -> Iterator[Content]:
+    names = sorted(name for name in entries if not _HIDDEN.search(name))
+    chosen = _chosen(names, pattern)
+    others = [] if pattern else [name for name in names if name not in chosen]
+    notes = (f"{chosen[0]} was read, and not {listed(others)}.",) if others else ()
+    for name in chosen:
+        with opened(entries[name]) as stream:
+            inner = _inside(archive, packing, name, stream)
+            yield from _unpacked(replace(inner, member=name if len(chosen) > 1 else "", notes=notes), None)
+
+
+def _chosen(names: list[str], pattern: str | None) -> list[str]:
+    """Several files are read only when asked for, as they may well be different tables."""
+    if not names:
+        raise HeadraceError("it holds no file.", "Get it again.")
+    if pattern:
+        if found := [name for name in names if matches(name, pattern) or matches(name.rpartition("/")[2], pattern)]:
+            return found
+        raise HeadraceError(f"it holds no file {pattern!r}.", f"Choose from: {listed(names)}.")
+    data = [name for name in names if not _NOT_DATA.search(name)] or names
+    if len(data) > 1:
+        raise HeadraceError(
+            f"it holds {len(data):,} files: {listed(data)}.",
+            f'Name one with member= (--member), or load several as one table with member="*{Path(data[0]).suffix}".',
+        )
+    return data
+
+
+def matches(name: str, pattern: str) -> bool:
+    """In any letter case. Only `*` and `?` are wildcards."""
+    return fnmatchcase(name.lower(), pattern.lower().replace("[", "[[]"))
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")

@@ -1,139 +1,118 @@
 """Delimited text: CSV and its relatives."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from headrace.basics.errors import HeadraceError
 from headrace.basics.parts import Reject
-from headrace.sources.base import Job, Note, Piece
-from headrace.sources.files.formats.archives import Content
-from headrace.sources.files.formats.dialect import SAMPLE_ROWS, Dialect, find_dialect
+from headrace.sources.base import Job, Note, Piece, Unreadable
+from headrace.sources.files.formats.content import Content, Description, cut_short
 from headrace.sources.files.formats.framing import Block, blocks
 from headrace.sources.files.formats.grid import grid_rows
-from headrace.sources.files.formats.header import Header, find_header
-from headrace.sources.files.formats.text import utf8_chunks, wrong_encoding
+from headrace.sources.files.formats.layout import LINE_END, Layout, find_layout
+from headrace.sources.files.formats.limits import MAX_CELLS
+from headrace.sources.files.formats.margins import is_note
+from headrace.sources.files.formats.text import encoding_of, utf8_chunks, wrong_encoding
 from headrace.sources.files.options import FileOptions
 
-_SAMPLE_BYTES = 128 << 10
-_LINE_END = re.compile(rb"\r\n|\n|\r")
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]')
+_WORTH_A_THREAD_BYTES = 32 << 10
+_BROKEN_QUOTE = "a quote is not closed, or is misplaced"
 
 
-class Layout(NamedTuple):
-    dialect: Dialect
-    header: Header
-    width: int
-    """How many values most rows have, counting empty ones at the end."""
-    quotes_all: bool
-    """Then `""` is how the file writes a gap. Otherwise it is empty text, as in PostgreSQL."""
-
-
-def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | Job]:
+def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | Job | Description]:
     chunks = utf8_chunks(content, options.encoding)
     first = next(chunks, b"")
     layout = find_layout(first, options)
+    facts = {"format": "delimited text", "encoding": encoding_of(content, options.encoding)}
+    yield Description(facts | layout.dialect._asdict() | {"header_line": layout.header.line})
     yield from map(Note, layout.header.notes)
     line = layout.header.first_line
-    above = next(islice(_LINE_END.finditer(first), line - 2, None)).end() if line > 1 else 0
+    above = next(islice(LINE_END.finditer(first), line - 2, None)).end() if line > 1 else 0
     for block in blocks(chain([first[above:]], chunks), layout.dialect, line):
-        yield partial(_parse, block._replace(data=pa.py_buffer(block.data)), layout, part)
-
-
-def find_layout(start: bytes, options: FileOptions) -> Layout:
-    """From the first bytes of a file."""
-    end = _LINE_END.search(start, _SAMPLE_BYTES)
-    sample = start[: end.end() if end else None].decode(errors="replace")
-    if sample.count("\0") > 8 and sample.count("\0") * 50 > len(sample):
-        raise HeadraceError("it is not text.", 'If it is UTF-16 with no byte-order mark, say encoding="utf-16-le".')
-    delimiter = options.delimiter
-    if hint := _EXCEL_HINT.match(sample):
-        delimiter, sample = delimiter or hint[1], sample[hint.end() - 1 :]
-    dialect = find_dialect(sample, delimiter)
-    grid = list(islice(dialect.rows(sample), SAMPLE_ROWS))
-    header = find_header(grid, options.header)
-    widths = Counter(
-        len(row.cells) for row in grid if row.line >= header.first_line and len(row.cells) >= len(header.names)
-    )
-    top = next(islice(re.finditer(r"[^\r\n]*(?:\r\n|\n|\r|$)", sample), header.first_line - 1, None))[0]
-    quotes_all = top.count(dialect.quote) >= 2 * len(header.names)
-    return Layout(dialect, header, widths.most_common(1)[0][0], quotes_all)
+        if block.is_last:
+            yield Description({"line_end": layout.line_end, "last_line_ended": block.unfinished_line is None})
+        job = partial(_parse, block._replace(data=pa.py_buffer(block.data)), layout, part)
+        yield from job() if len(block.data) < _WORTH_A_THREAD_BYTES else [job]
 
 
 def _parse(block: Block, layout: Layout, part: int) -> list[Piece]:
-    names = layout.header.names
+    header, count = layout.header, len(layout.header.names)
     _require_utf8(block)
     cells, lines, odd = _split(block, layout)
-    rejects = [
-        Reject(part, line, "a quote is not closed, or is misplaced", text.decode()) for line, text in block.broken
-    ]
+    rejects = [Reject(part, line, _BROKEN_QUOTE, text.decode()) for line, text in block.broken]
     mended = {}
     for line, values in odd.items():
-        if len(values) >= len(names) and not any(map(str.strip, values[len(names) :])):
-            mended[line] = [value or None for value in values[: len(names)]] + [None] * (layout.width - len(names))
+        if len(values) >= count and not any(map(str.strip, values[count:])):
+            mended[line] = [value or None for value in values[:count]] + [None] * (layout.width - count)
         elif any(map(str.strip, values)):
-            rejects.append(Reject(part, line, f"the row has {len(values)} values, and the header {len(names)}", values))
-    for reject in rejects:
-        if reject.line == block.unfinished_line and (reject.line not in odd or len(reject.original) < len(names)):
-            raise HeadraceError(
-                f"it is cut short, in line {reject.line}.",
-                "If it is still being written, a later run will load it. If it is whole, end it with a line break.",
-            )
+            reason = f"the row has {len(values)} value{'s' * (len(values) > 1)}, and the header {count}"
+            rejects.append(Reject(part, line, reason, values))
     if mended:
-        extra = pa.table(
-            [pa.array(column, pa.string()) for column in zip(*mended.values(), strict=True)], cells.column_names
-        )
+        columns = [pa.array(column, pa.string()) for column in zip(*mended.values(), strict=True)]
         lines = np.concatenate([lines, list(mended)])
         order = np.argsort(lines, kind="stable")
-        cells, lines = pa.concat_tables([cells, extra]).take(order), lines[order]
-    if layout.header.is_present and len(lines) and lines[0] == layout.header.first_line:
-        cells, lines = cells[1:], lines[1:]
-    return [*grid_rows(cells, pa.array(lines), names, part, layout.dialect.delimiter), *rejects]
+        cells, lines = pa.concat_tables([cells, pa.table(columns, cells.column_names)]).take(order), lines[order]
+    if header.is_present and len(lines) and lines[0] == header.first_line:
+        cells, lines = cells.slice(1), lines[1:]
+    separators = [layout.dialect.delimiter] * count
+    pieces = [*grid_rows(cells, pa.array(lines), header, part, separators, is_last=block.is_last), *rejects]
+    if any(reject.line == block.unfinished_line and _is_cut(reject, count) for reject in rejects):
+        error = cut_short(f", in line {block.unfinished_line}", "If it is whole, end it with a line break.")
+        pieces.append(Unreadable(part, error))
+    return pieces
+
+
+def _is_cut(last: Reject, columns: int) -> bool:
+    return last.reason == _BROKEN_QUOTE or (len(last.original) < columns and not is_note(last.original[0]))
 
 
 def _split(block: Block, layout: Layout) -> tuple[pa.Table, np.ndarray, dict[int, list[str]]]:
     """The rows of the usual width and their lines, and the values of every other row by its line."""
     dialect = layout.dialect
-    columns = dict.fromkeys(map(str, range(layout.width)), pa.string())
+    names, converting = _columns(layout.width, layout.quotes_all)
     if not len(block.lines):
-        return pa.schema(columns).empty_table(), block.lines, {}
-    odd: dict[int, str] = {}
+        return pa.schema(converting.column_types).empty_table(), block.lines, {}
+    odd: dict[int, list[str]] = {}
+    standard = dialect._replace(backslash=False, padded=block.padded)
 
     def set_aside(row: csv.InvalidRow) -> str:
-        odd[row.number - 1] = row.text
+        is_endless = row.actual_columns > MAX_CELLS
+        odd[row.number - 1] = [row.text] if is_endless else next(standard.rows(row.text + "\n")).cells
         return "skip"
 
     cells = csv.read_csv(
         pa.BufferReader(block.data),
-        csv.ReadOptions(column_names=list(columns), use_threads=False, block_size=len(block.data) + 1),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block.data) + 1),
         csv.ParseOptions(
             delimiter=dialect.delimiter,
             quote_char=dialect.quote,
             newlines_in_values=True,
-            ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        csv.ConvertOptions(
-            column_types=columns,
-            check_utf8=False,
-            null_values=["", " "] if block.padded else [""],
-            strings_can_be_null=True,
-            quoted_strings_can_be_null=layout.quotes_all,
-        ),
+        converting,
     )
     if block.padded:
-        cells = pa.table([cells[0], *(pc.ascii_ltrim(column, " ") for column in cells.columns[1:])], list(columns))
-    standard = dialect._replace(backslash=False, padded=block.padded)
-    values = {int(block.lines[row]): next(standard.rows(text + "\n")).cells for row, text in odd.items()}
-    return cells, np.delete(block.lines, list(odd)), values
+        trimmed = [pc.ascii_trim(column, " ") for column in cells.columns]
+        cells = pa.table([pc.if_else(pc.equal(column, ""), None, column) for column in trimmed], names)
+    values = {int(block.lines[row]): found for row, found in odd.items()}
+    return cells, np.delete(block.lines, list(odd)) if odd else block.lines, values
+
+
+@lru_cache(maxsize=64)
+def _columns(width: int, quotes_all: bool) -> tuple[list[str], csv.ConvertOptions]:
+    names = [str(place) for place in range(width)]
+    return names, csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()),
+        check_utf8=False,
+        null_values=[""],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=quotes_all,
+    )
 
 
 def _require_utf8(block: Block) -> None:
@@ -142,7 +121,7 @@ def _require_utf8(block: Block) -> None:
         pa.StringArray.from_buffers(1, offsets, block.data).validate(full=True)
         suspects = block.broken
     except pa.ArrowInvalid:
-        suspects = [(int(block.lines[0]), bytes(block.data))]
+        suspects = [(int(block.lines[0]), bytes(block.data).lstrip(b"\r\n"))]
     for line, text in suspects:
         try:
             text.decode()

@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from headrace.sources.files.formats.header import GridRow, is_value
+from headrace.sources.files.formats.header import SAMPLE_ROWS, GridRow, is_value
 from headrace.sources.files.formats.limits import MAX_RECORD_BYTES
 
-SAMPLE_ROWS = 200
 # On a tie the earlier wins, since the later ones are more common inside values.
 _USUAL = "\t;|,"
-_RARE = "#*~^"
+_RARE = "#*~^\x01\x1f"
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 
@@ -25,7 +24,7 @@ class Dialect(NamedTuple):
     backslash: bool = False
     """A quote inside a value is written `\\"`."""
     padded: bool = False
-    """A space follows each delimiter."""
+    """Spaces stand beside each delimiter, and are not part of the values."""
 
     def rows(self, text: str) -> Iterator[GridRow]:
         """For a file's first lines and its odd ones. A row with a broken quote has one cell, which is its line."""
@@ -38,12 +37,12 @@ class Dialect(NamedTuple):
                 quotechar=self.quote,
                 escapechar="\\" if self.backslash else None,
                 skipinitialspace=self.padded,
-                strict=True,
+                strict=not self.padded,  # it would refuse a space after a closing quote
             )
             first = start
             try:
                 for cells in reader:
-                    yield GridRow(start + 1, cells)
+                    yield GridRow(start + 1, [cell.rstrip(" ") for cell in cells] if self.padded else cells)
                     start = first + reader.line_num
             except csv.Error:
                 yield GridRow(start + 1, [lines[start]], broken=True)
@@ -53,7 +52,10 @@ class Dialect(NamedTuple):
 def find_dialect(sample: str, delimiter: str | None) -> Dialect:
     """The dialect under which the sample's rows are most alike in length."""
     candidates = [delimiter] if delimiter else [each for each in _USUAL + _RARE if each in sample]
-    scores = {dialect: _score(dialect, sample) for each in candidates for dialect in _variations(each, sample)}
+    dialects = [dialect for each in candidates for dialect in _variations(each, sample)]
+    if len(dialects) == 1 and dialects[0].delimiter in _USUAL and dialects[0].delimiter in sample.partition("\n")[0]:
+        return dialects[0]
+    scores = {dialect: _score(dialect, sample) for dialect in dialects}
     usual = {dialect: score for dialect, score in scores.items() if delimiter or dialect.delimiter in _USUAL}
     for choices, least in ((usual, 0.0), (scores, 0.9)):
         best = max(choices, key=scores.__getitem__, default=None)
@@ -65,17 +67,18 @@ def find_dialect(sample: str, delimiter: str | None) -> Dialect:
 
 def _variations(delimiter: str, sample: str) -> Iterator[Dialect]:
     separator = re.escape(delimiter)
-    unquoted = re.sub(r'"[^"]*"', '""', sample[:8192])
-    padded = (
-        delimiter != " " and f"{delimiter} " in unquoted and not re.search(rf"{separator}[^\s{separator}]", unquoted)
-    )
+    padded = False
+    if delimiter != " " and (f"{delimiter} " in sample or f" {delimiter}" in sample):
+        unquoted = re.sub(r'"[^"]*"', '""', sample[:8192])
+        sides = ((f"{delimiter} ", rf"{separator}[^\s{separator}]"), (f" {delimiter}", rf"[^\s{separator}]{separator}"))
+        padded = any(spaced in unquoted and not re.search(tight, unquoted) for spaced, tight in sides)
     plain = Dialect(delimiter, padded=padded)
-    if re.search(rf"^'[^'\n]*'{separator} ?'[^'\n]*'(?:{separator}|\r?$)", sample, re.MULTILINE):
+    if "'" in sample and re.search(rf"^'[^'\n]*'{separator} ?'[^'\n]*'(?:{separator}|\r?$)", sample, re.MULTILINE):
         yield plain._replace(quote="'")
     yield plain
     if '\\"' in sample:
         yield plain._replace(backslash=True)
-    if f"{delimiter}'" in sample:
+    if f"{delimiter}'" in sample or sample.startswith("'"):
         yield plain._replace(quote="'")
 
 

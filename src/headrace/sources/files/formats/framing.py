@@ -7,25 +7,27 @@ that straddles two of its blocks. So it is given one block at a time, holding on
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from headrace.basics.errors import HeadraceError
 from headrace.sources.files.formats.dialect import Dialect
-from headrace.sources.files.formats.limits import MAX_RECORD_BYTES
+from headrace.sources.files.formats.limits import MAX_RECORD_BYTES, record_too_long
 
 _LF, _CR = 10, 13
+_IS_TEXT = ~np.isin(np.arange(256), [_LF, _CR])
 
 
 class Block(NamedTuple):
     data: bytes | memoryview
     lines: np.ndarray
-    """The line on which each record in `data` starts."""
+    """The line on which each record in `data` starts. An empty line is no record."""
     broken: list[tuple[int, bytes]]
     """The lines that were left out for a misplaced quote."""
     padded: bool
-    """The spaces after the delimiters are still there."""
+    """The spaces beside the delimiters are still there."""
+    is_last: bool = False
     unfinished_line: int | None = None
     """The line of the file's last record, if no line end follows it."""
 
@@ -33,22 +35,20 @@ class Block(NamedTuple):
 def blocks(chunks: Iterable[bytes], dialect: Dialect, line: int) -> Iterator[Block]:
     """`line` is the number of the first line in `chunks`."""
     rest = b""
-    for chunk in chunks:
-        data = rest + chunk
+    for chunk, following in pairwise(chain(chunks, [None])):
+        data = rest + (chunk or b"")
+        if following is None:
+            is_ended = data.endswith((b"\n", b"\r"))
+            block, _, _ = _frame(data if is_ended else data + b"\n", dialect, line, is_last=True)
+            last = max([0, *block.lines[-1:].tolist(), *(number for number, _ in block.broken[-1:])])
+            yield block._replace(is_last=True, unfinished_line=None if is_ended else last)
+            return
         block, used, line = _frame(data, dialect, line, is_last=False)
         rest = data[used:]
         if used:
             yield block
         if len(rest) > MAX_RECORD_BYTES:
-            raise HeadraceError(
-                f"the record at line {line} is longer than the limit of {MAX_RECORD_BYTES >> 20} MB.",
-                "Look there for a quote that is never closed.",
-            )
-    if rest:
-        is_ended = rest.endswith((b"\n", b"\r"))
-        block, _, _ = _frame(rest if is_ended else rest + b"\n", dialect, line, is_last=True)
-        last = max([*block.lines[-1:].tolist(), *(number for number, _ in block.broken[-1:])])
-        yield block._replace(unfinished_line=None if is_ended else last)
+            raise record_too_long(line)
 
 
 def _frame(data: bytes, dialect: Dialect, line: int, *, is_last: bool) -> tuple[Block, int, int]:
@@ -65,7 +65,8 @@ def _frame(data: bytes, dialect: Dialect, line: int, *, is_last: bool) -> tuple[
     if dialect.quote.encode() in data:
         quotes = np.flatnonzero(octets[: breaks[-1]] == ord(dialect.quote))
         if (
-            not _are_regular(octets, quotes, dialect)
+            dialect.padded
+            or not _are_regular(octets, quotes, dialect)
             or (is_last and len(quotes) % 2)
             or (dialect.backslash and b"\\" in data)
         ):
@@ -73,15 +74,17 @@ def _frame(data: bytes, dialect: Dialect, line: int, *, is_last: bool) -> tuple[
         ends = np.flatnonzero(np.searchsorted(quotes, breaks) % 2 == 0)
         if not len(ends):
             return Block(b"", ends, [], False), 0, line
-    used = int(breaks[ends[-1]]) + 1
-    lines = np.concatenate([[0], ends[:-1] + 1]) + line
+    stops = breaks[ends]
+    starts = np.concatenate([[0], stops[:-1] + 1])
+    lines = (np.concatenate([[0], ends[:-1] + 1]) + line)[_IS_TEXT[octets[starts]]]
+    used = int(stops[-1]) + 1
     return Block(memoryview(data)[:used], lines, [], dialect.padded), used, line + int(ends[-1]) + 1
 
 
 def _are_regular(octets: np.ndarray, quotes: np.ndarray, dialect: Dialect) -> bool:
     """Whether quotes only open and close values, so that counting them tells which line ends are inside one."""
-    is_edge = np.zeros(256, bool)
-    is_edge[[_LF, _CR, ord(dialect.delimiter), ord(dialect.quote)]] = True
+    is_edge = ~_IS_TEXT
+    is_edge[ord(dialect.delimiter)] = is_edge[ord(dialect.quote)] = True
     return bool(is_edge[octets.take(quotes[0::2] - 1, mode="clip")].all() and is_edge[octets[quotes[1::2] + 1]].all())
 
 
@@ -94,8 +97,9 @@ def _frame_slowly(
     position = 0
     while position < len(data):
         if found := patterns.record.match(data, position):
-            records.append(_standard(found[0], dialect))
-            starts.append(position)
+            if (record := _standard(found[0], dialect)) != b"\n":
+                records.append(record)
+                starts.append(position)
             position = found.end()
         elif not is_last and patterns.unfinished.match(data, position):
             break
@@ -135,7 +139,11 @@ def _standard(record: bytes, dialect: Dialect) -> bytes:
             quoted, plain = found.groups(b"")
             if dialect.backslash:
                 quoted = re.sub(rb"\\([\\" + quote + rb"])", lambda pair: pair[1] * (1 + (pair[1] == quote)), quoted)
-            return quoted + plain + (delimiter if found[0].endswith(delimiter) else b"")
+            return (
+                quoted
+                + (plain.rstrip(b" ") if dialect.padded else plain)
+                + (delimiter if found[0].endswith(delimiter) else b"")
+            )
 
         record = _patterns(dialect).value.sub(rewritten, record)
     return record + b"\n"

@@ -1,7 +1,9 @@
 """What text files and sheets share: rows of text under a header, some of which are not data."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,46 +12,74 @@ from headrace.basics.names import distinct_headers
 from headrace.basics.parts import Reject
 from headrace.basics.types import tagged
 from headrace.sources.base import Piece, Rows
+from headrace.sources.files.formats.header import Header
+from headrace.sources.files.formats.margins import footer_rows
+
+_FEW_ROWS = 64
 
 
-def grid_rows(cells: pa.Table, lines: pa.Array, names: Sequence[str], part: int, separator: str) -> list[Piece]:
-    """Rows and rejects from columns of text, of which there are at least as many as `names`. Empty rows are dropped."""
-    pieces: list[Piece] = []
-    headers = distinct_headers(names)
-    dropped = _all_match([flat(column) for column in cells.columns], [""] * cells.num_columns)
-    odd = {}
-    if len(names) > 1 and any(names):
-        odd["the row repeats the header"] = _all_match([flat(column) for column in cells.columns], names)
+def grid_rows(
+    cells: pa.Table, lines: pa.Array, header: Header, part: int, separators: Sequence[str], *, is_last: bool
+) -> list[Piece]:
+    """Rows and rejects from columns of text, of which there are at least as many as the header has names.
+
+    `separators` are the columns' `untyped` tags. `is_last` says that these rows end the file. Empty rows are dropped.
+    """
+    names = header.names
+    rejects: list[Piece] = []
+
+    def set_aside(reasons: dict[int, str]) -> None:
+        """Rows by their places. One with no reason is just dropped."""
+        nonlocal cells, lines
+        if not reasons:
+            return
+        if places := sorted(place for place, reason in reasons.items() if reason):
+            originals = zip(*(column.to_pylist() for column in cells.take(places).columns), strict=True)
+            for place, line, original in zip(places, lines.take(places).to_pylist(), originals, strict=True):
+                rejects.append(Reject(part, line, reasons[place], list(original)))
+        keep = np.ones(len(lines), bool)
+        keep[list(reasons)] = False
+        cells, lines = cells.filter(keep), lines.filter(keep)
+
+    set_aside(_odd_rows(cells, lines, header))
+    if is_last:
+        set_aside(footer_rows(cells, lines))
+    data = pa.Table.from_arrays(cells.columns[: len(names)], schema=_schema(tuple(names), tuple(separators)))
+    if header.is_present and not all(names):  # a margin that was left empty is no column
+        data = data.select([place for place, name in enumerate(names) if name or data[place].null_count < len(data)])
+    return [Rows(data, part, lines), *rejects]
+
+
+@lru_cache(maxsize=64)
+def _schema(names: tuple[str, ...], separators: tuple[str, ...]) -> pa.Schema:
+    fields = zip(distinct_headers(names), separators, strict=False)
+    return pa.schema(tagged(pa.field(name, pa.string()), untyped=separator) for name, separator in fields)
+
+
+def _odd_rows(cells: pa.Table, lines: pa.Array, header: Header) -> dict[int, str]:
+    names = header.names
+    reasons: dict[int, str] = {}
     for column in cells.columns[len(names) :]:
         if column.null_count < len(column):
             beyond = pc.indices_nonzero(pc.not_equal(pc.utf8_trim_whitespace(flat(column)), "")).to_pylist()
-            odd.setdefault("the row has values beyond the last column of the header", set()).update(beyond)
-    for reason, rows in odd.items():
-        if places := sorted(rows - dropped):
-            originals = zip(*(column.to_pylist() for column in cells.take(places).columns), strict=True)
-            pieces += map(
-                Reject,
-                [part] * len(places),
-                lines.take(places).to_pylist(),
-                [reason] * len(places),
-                map(list, originals),
-            )
-            dropped |= rows
-    schema = pa.schema(tagged(pa.field(header, pa.string()), untyped=separator) for header in headers)
-    data = pa.Table.from_arrays(cells.columns[: len(names)], schema=schema)
-    if dropped:
-        keep = pc.invert(pc.is_in(lines, lines.take(list(dropped))))
-        data, lines = data.filter(keep), lines.filter(keep)
-    return [Rows(data, part, lines), *pieces]
+            reasons |= dict.fromkeys(beyond, "the row has values beyond the last column of the header")
+    if header.units_line and len(lines) and lines[0].as_py() == header.units_line:
+        reasons[0] = "the row belongs to the header: it holds units, or a rule"
+    # Each call into Arrow costs more than a look at a few values.
+    few = {(text or "").strip() for text in cells[0].to_pylist()} if len(cells) <= _FEW_ROWS else None
+    if len(names) > 1 and any(names) and (few is None or names[0] in few):
+        reasons |= dict.fromkeys(_all_match(cells, names), "the row repeats the header")
+    if few is None or "" in few:
+        reasons |= dict.fromkeys(_all_match(cells, [""] * cells.num_columns), "")
+    return reasons
 
 
-def _all_match(columns: Sequence[pa.Array], texts: Sequence[str]) -> set[int]:
+def _all_match(cells: pa.Table, texts: Sequence[str]) -> list[int]:
     """The rows whose cells are these texts, apart from spaces. The first column alone rules most rows out."""
-    first = columns[0]
-    maybe = pc.equal(first, texts[0]) if texts[0] else pc.less(first, "!").fill_null(True)
-    rows = pc.indices_nonzero(maybe) if maybe.true_count else None
-    for column, text in zip(columns, texts, strict=False):
-        if rows is None or not len(rows):
-            return set()
-        rows = rows.filter(pc.equal(pc.utf8_trim_whitespace(column.take(rows)).fill_null(""), text))
-    return set() if rows is None else set(rows.to_pylist())
+    first = flat(cells[0])
+    rows = pc.indices_nonzero(pc.match_substring(first, texts[0]) if texts[0] else pc.less(first, "!").fill_null(True))
+    for place, text in enumerate(texts):
+        if not len(rows):
+            break
+        rows = rows.filter(pc.equal(pc.utf8_trim_whitespace(flat(cells[place].take(rows))).fill_null(""), text))
+    return rows.to_pylist()

@@ -7,12 +7,18 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from headrace.basics.errors import HeadraceError
-from headrace.sources.files.formats.limits import MAX_COLUMNS
+from headrace.sources.files.formats.limits import MAX_CELLS, require_few_columns
 
+SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 60
-_NUMBER = re.compile(r"[-+(]?[$€£¥₹]? ?\.?\d[\d.,' ]*(?:[eE][-+]?\d+)? ?[$€£%]?\)?")
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}(?:[ T]\d.*)?")
-_YEAR = re.compile(r"(?:19|20)\d\d")
+_KINDS = re.compile(
+    r"\s*(?:(?P<year>(?:19|20)\d\d)|(?P<date>\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}(?:[ T]\d.*)?)"
+    r"|(?P<number>[-+(]?[$€£¥₹]? ?\.?\d[\d.,' ]*+(?:[eE][-+]?\d+)? ?[$€£%]?\)?))\s*"
+)
+_UNIT = re.compile(
+    r"(?i)[\[(].{0,20}[\])]|[:=+-]{3,}|[%$€£¥₹]|°[cf]?|(?:[kmcµn]?[gmlsw]|[km]?wh|[khm]?(?:pa|hz)|h|min|sec|mi|ft|in|lbs?"
+    r"|oz|pcs|units?|count|days|years|hours|percent|usd|eur|gbp|chf|ppm|mph|deg ?[cf]?)[23²³]?(?:/\w{1,4})?"
+)
 
 
 class GridRow(NamedTuple):
@@ -22,7 +28,7 @@ class GridRow(NamedTuple):
 
     @property
     def filled(self) -> int:
-        return sum(1 for cell in self.cells if cell.strip())
+        return sum(map(bool, map(str.strip, self.cells)))
 
 
 class Header(NamedTuple):
@@ -32,6 +38,12 @@ class Header(NamedTuple):
     """Of the header, or of the data when there is none."""
     is_present: bool
     notes: list[str]
+    units_line: int | None = None
+    """A line below the header that is part of it."""
+
+    @property
+    def line(self) -> int | None:
+        return self.first_line if self.is_present else None
 
 
 def is_value(cell: str) -> bool:
@@ -39,24 +51,19 @@ def is_value(cell: str) -> bool:
     return _kind(cell) in ("number", "date")
 
 
+def is_number(cell: str) -> bool:
+    return _kind(cell) in ("number", "year")
+
+
 def _kind(cell: str) -> str:
-    cell = cell.strip()
-    if not cell:
-        return ""
-    return (
-        "year"
-        if _YEAR.fullmatch(cell)
-        else "date"
-        if _DATE.fullmatch(cell)
-        else "number"
-        if _NUMBER.fullmatch(cell)
-        else "text"
-    )
+    found = _KINDS.fullmatch(cell)
+    return (found.lastgroup or "") if found else "text" if cell.strip() else ""
 
 
 def find_header(grid: Sequence[GridRow], header: bool | None) -> Header:
     """`header` is the user's word on whether the first row is one."""
-    rows = [row for row in grid if row.filled]
+    require_few_columns(max((len(row.cells) for row in grid[:2]), default=0), MAX_CELLS)
+    rows = [row for row in grid if any(map(str.strip, row.cells))]
     if not rows:
         raise HeadraceError("it is empty.", "If it is still being written, a later run will load it.")
     start = _below_title(rows) if header is None else 0
@@ -75,11 +82,25 @@ def find_header(grid: Sequence[GridRow], header: bool | None) -> Header:
     names = top.cells if is_present else [""] * _most_common([len(row.cells) for row in rows[start:]])
     data = below if is_present else rows[start:]
     # Separators at the end of each line make columns with no name and no values.
-    while names and not names[-1].strip() and not _mostly_filled(data, len(names) - 1, is_present):
-        names = names[:-1]
-    if len(names) > MAX_COLUMNS:
-        raise HeadraceError(f"it has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.", "Split it by columns.")
-    return Header([name.strip() for name in names], top.line, is_present, notes)
+    count = len(names)
+    while count > 1 and not names[count - 1].strip() and not _mostly_filled(data, count - 1, is_present):
+        count -= 1
+    require_few_columns(count)
+    units_line = below[0].line if is_present and len(below) > 1 and _holds_units(below[0], below[1]) else None
+    return Header([name.strip() for name in names[:count]], top.line, is_present, notes, units_line)
+
+
+def _holds_units(row: GridRow, below: GridRow) -> bool:
+    """`kg` or `[EUR]` above a number, and no value in the whole row. Or the dashes under a printed header."""
+    cells = [cell.strip() for cell in row.cells]
+    if any(map(_KINDS.fullmatch, cells)):
+        return False
+    over_numbers = [cell for cell, under in zip(cells, below.cells, strict=False) if cell and is_number(under)]
+    if over_numbers:
+        return sum(bool(_UNIT.fullmatch(cell)) for cell in over_numbers) * 2 >= len(over_numbers) and (
+            sum(bool(_UNIT.fullmatch(cell)) or cell in ("", "-") for cell in cells) * 2 >= len(cells)
+        )
+    return all(re.fullmatch(r"[:=+-]{3,}|", cell) for cell in cells)
 
 
 def _mostly_filled(rows: Sequence[GridRow], column: int, has_header: bool) -> bool:
@@ -94,6 +115,8 @@ def _most_common(values: list[int]) -> int:
 def _below_title(rows: Sequence[GridRow]) -> int:
     """The last row that could be a header and has only titles above it."""
     length = _most_common([len(row.cells) for row in rows[len(rows) // 3 :]])
+    if len(rows[0].cells) == length == rows[0].filled:  # the usual file, whose first row is as full as any
+        return 0
     start = 0
     for place, row in enumerate(rows[:_MAX_TITLE_ROWS]):
         if row.filled < 2 or sum(map(is_value, row.cells)) * 2 >= row.filled:

@@ -1,8 +1,35 @@
 """The limits past which a file is refused. They are set well above real files."""
 
+from headrace.basics.errors import HeadraceError
+
 MAX_RECORD_BYTES = 32 << 20
 MAX_COLUMNS = 1_598
 """PostgreSQL's 1,600, less `_part` and `created_at`."""
-MAX_EXPANSION = 1_000
+MAX_CELLS = 20_000
+"""In one row, counting the empty ones. A spreadsheet may save all its 16,384 columns."""
+MAX_NESTING = 200
+MAX_EXPANSION = 500
 """How many times its own size an archive may unpack to, beyond the first FREE_EXPANSION_BYTES."""
 FREE_EXPANSION_BYTES = 256 << 20
+MAX_PACKINGS = 4
+"""Archives inside archives."""
+
+
+def require_few_columns(count: int, limit: int = MAX_COLUMNS) -> None:
+    if count > limit:
+        raise HeadraceError(f"it has {count:,} columns, and the limit is {MAX_COLUMNS:,}.", "Split it by columns.")
+
+
+def require_small_expansion(size: int, packed_size: int) -> None:
+    if size > FREE_EXPANSION_BYTES + MAX_EXPANSION * packed_size:
+        raise HeadraceError(
+            f"it unpacks to over {MAX_EXPANSION:,} times its size, which is the limit.",
+            "If it is sound, unpack it first.",
+        )
+
+
+def record_too_long(line: int) -> HeadraceError:
+    return HeadraceError(
+        f"the record at line {line} is longer than the limit of {MAX_RECORD_BYTES >> 20} MB.",
+        "Look there for a quote that is never closed.",
+    )

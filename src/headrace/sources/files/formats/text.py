@@ -1,11 +1,11 @@
 """A text file's bytes as UTF-8. The encoding is never guessed."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from headrace.basics.errors import HeadraceError
-from headrace.sources.files.formats.archives import Content
+from headrace.sources.files.formats.content import Content, cut_short
 
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -16,26 +16,37 @@ _MARKS = {
 }
 
 
+def encoding_of(content: Content, named: str | None) -> str:
+    """What a byte-order mark says, or else the user."""
+    return next((name for mark, name in _MARKS.items() if content.start.startswith(mark)), named or "utf-8")
+
+
 def utf8_chunks(content: Content, encoding: str | None) -> Iterator[bytes]:
     """The text in chunks, which may end inside a character. UTF-8 passes through: see `wrong_encoding`."""
     chunks = content.chunks()
     first = next(chunks, b"")
-    encoding = next((name for mark, name in _MARKS.items() if first.startswith(mark)), encoding or "utf-8")
+    encoding = encoding_of(content, encoding)
     chunks = chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
     if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
         yield from chunks
         return
+    yield from map(str.encode, decoded(chunks, encoding))
+
+
+def decoded(chunks: Iterable[bytes], encoding: str = "UTF-8") -> Iterator[str]:
     line = 1
     try:
         for text in codecs.iterdecode(chunks, encoding):
             line += text.count("\n")
-            yield text.encode()
+            yield text
     except UnicodeError as error:
         raise wrong_encoding(error, line, encoding) from None
 
 
 def wrong_encoding(error: UnicodeError, first_line: int, encoding: str = "UTF-8") -> HeadraceError:
     """For a failure to decode text that starts at `first_line`."""
+    if isinstance(error, UnicodeDecodeError) and error.reason in ("unexpected end of data", "truncated data"):
+        return cut_short(", inside a character", "If it is whole, name its encoding with encoding= (--encoding).")
     before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
     line = first_line + max(before.count(b"\n"), before.count(b"\r"))
     return HeadraceError(

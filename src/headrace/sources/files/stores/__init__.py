@@ -1,18 +1,42 @@
 """The places that hold files."""
 
+import re
+from collections.abc import Sequence
+
+from headrace.basics.errors import UsageError
 from headrace.sources.files.stores.base import Store
 from headrace.sources.files.stores.local import LocalStore, is_pattern
 from headrace.warehouse.context import Context
 
 
-def names_many(path: str) -> bool:
-    """Whether `path` stands for a set of files that comes and goes, and not for one."""
-    return (path.startswith("s3://") and "/" not in path[5:]) or is_pattern(path)
+def scheme_of(path: str) -> str:
+    """Empty for a path on this machine."""
+    found = re.match(r"([A-Za-z][A-Za-z0-9+]*)://", path)
+    return found[1].lower() if found else ""
 
 
-def open_store(path: str, context: Context) -> Store:
-    if path.startswith("s3://"):
+def names_many(paths: Sequence[str]) -> bool:
+    """Whether `paths` stand for a set of files that comes and goes, and not for one."""
+    if len(paths) != 1:
+        return bool(paths)
+    path = paths[0]
+    return (scheme_of(path) == "s3" and "/" not in path[5:]) or (
+        not scheme_of(path).startswith("http") and is_pattern(path)
+    )
+
+
+def open_store(paths: Sequence[str], context: Context) -> Store:
+    scheme = max(map(scheme_of, paths))
+    if not scheme:
+        return LocalStore(paths, context.project.root, relative=not context.owner.adhoc)
+    if len(paths) > 1:
+        raise UsageError("A URL cannot be one of several files.", "Load each on its own, with --mode append.")
+    if scheme == "s3":
         from headrace.sources.files.stores.s3 import S3Store
 
-        return S3Store(path, context)
-    return LocalStore(path, context.project.root, relative=not context.owner.adhoc)
+        return S3Store(paths[0], context)
+    if scheme in ("http", "https"):
+        from headrace.sources.files.stores.http import HttpStore
+
+        return HttpStore(paths[0], context)
+    raise UsageError(f"Files cannot read from {scheme}://.", "Give it a path, or an http, https or s3 URL.")

@@ -13,6 +13,10 @@ class Store(ABC):
     """The path or URL, without any password."""
     fetches_at_once: ClassVar[int] = 1
 
+    def stamp(self) -> str:
+        """A digest of what `hints` would give, for a store that can tell it without the ledger. Otherwise empty."""
+        return ""
+
     @abstractmethod
     def hints(self, known: Mapping[str, Part]) -> dict[str, str]:
         """Each file's name, and a hint that changes whenever its content does. An empty hint vouches for nothing."""

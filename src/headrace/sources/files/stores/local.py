@@ -4,8 +4,11 @@ import glob
 import os
 import stat
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
+
+from xxhash import xxh3_128_hexdigest
 
 from headrace.basics.errors import HeadraceError, TransientError
 from headrace.basics.parts import Part
@@ -24,48 +27,64 @@ def is_pattern(path: str) -> bool:
 class LocalStore(Store):
     """With `relative`, files under `root` are named from there, so that moving the project reloads nothing."""
 
-    def __init__(self, path: str, root: Path, *, relative: bool = True) -> None:
-        self._many = is_pattern(path)
-        self._path = os.path.normpath(root / Path(path).expanduser() / ("*" if path.endswith("/") else ""))
+    def __init__(self, paths: Sequence[str], root: Path, *, relative: bool = True) -> None:
+        self._paths = {
+            os.path.normpath(root / Path(path).expanduser() / ("*" if path.endswith("/") else "")): is_pattern(path)
+            for path in paths
+        }
         self._root = str(root).rstrip("/") + "/" if relative else ""
-        self._listed: dict[str, tuple[str, str]] = {}
-        self.location = self._name(self._path)
+        more = f" and {len(self._paths) - 1:,} more" if len(self._paths) > 1 else ""
+        self.location = self._name(next(iter(self._paths))) + more
+
+    def stamp(self) -> str:
+        if not all(hint for _, _, hint in self._listed.values()):
+            return ""
+        return xxh3_128_hexdigest("\0".join(name + file[2] for name, file in sorted(self._listed.items())).encode())
 
     def hints(self, known: Mapping[str, Part]) -> dict[str, str]:
-        hints = {}
-        now = time.time_ns()
-        for path in self._matches() if self._many else [self._single()]:
-            try:
-                status = os.stat(path)  # noqa: PTH116 - a Path for each of 10,000 files would double an idle run
-            except FileNotFoundError:
-                continue
-            if stat.S_ISREG(status.st_mode):
-                name, signature = self._name(path), _signature(status)
-                self._listed[name] = (path, signature)
-                # A write within the same tick of the file system's clock would leave the times as they are.
-                tick = 2_000_000_000 if status.st_ctime_ns % 1_000_000_000 == 0 else 20_000_000
-                hints[name] = "" if abs(now - status.st_ctime_ns) < tick else signature
-        return hints
+        return {name: hint for name, (_, _, hint) in self._listed.items()}
 
     def fetch(self, name: str) -> Path:
         return Path(self._listed[name][0])
 
     def verify(self, name: str) -> None:
-        path, signature = self._listed[name]
+        path, signature, _ = self._listed[name]
         if _signature(Path(path).stat()) != signature:
             raise TransientError("it changed while it was being read.", "A later run will load it, once it is written.")
 
-    def _single(self) -> str:
-        path = Path(self._path)
-        if path.is_dir():
-            raise HeadraceError(f"{self.location} is a folder.", f"Name its files, as with {self.location}/*.csv.")
-        if not path.is_file():
-            raise HeadraceError(f"There is no file {self._path}.", "Put it there, or mend the path.")
-        return self._path
+    @cached_property
+    def _listed(self) -> dict[str, tuple[str, str, str]]:
+        """By name, each file's path, signature and hint."""
+        listed = {}
+        now = time.time_ns()
+        for given, is_many in self._paths.items():
+            for path in self._matches(given) if is_many else [self._single(given)]:
+                try:
+                    status = os.stat(path)  # noqa: PTH116 - a Path for each of 10,000 files would double an idle run
+                except FileNotFoundError:
+                    continue
+                if stat.S_ISREG(status.st_mode):
+                    signature, changed = _signature(status), status.st_ctime_ns
+                    # A write within the same tick of the file system's clock would leave the times as they are.
+                    tick = 20_000_000 if changed % 1_000_000_000 else 2_000_000_000
+                    listed[self._name(path)] = (path, signature, "" if -tick < now - changed < tick else signature)
+        return listed
 
-    def _matches(self) -> list[str]:
-        pieces = Path(self._path).parts
-        in_root = len(Path(self._root).parts) if self._root and self._path.startswith(self._root) else 0
+    def _single(self, given: str) -> str:
+        path, name = Path(given), self._name(given)
+        if path.is_dir():
+            raise HeadraceError(f"{name} is a folder.", f"Name its files, as with {name}/*.csv.")
+        if not path.exists():
+            raise HeadraceError(f"There is no file {given}.", "Put it there, or mend the path.")
+        if not path.is_file():
+            raise HeadraceError(
+                f"{name} is a pipe or a device, which cannot be read twice.", "Save it to a file first."
+            )
+        return given
+
+    def _matches(self, given: str) -> list[str]:
+        pieces = Path(given).parts
+        in_root = len(Path(self._root).parts) if self._root and given.startswith(self._root) else 0
         fixed = next(count for count, piece in enumerate(pieces) if count >= in_root and is_pattern(piece))
         folder = Path(*pieces[:fixed])
         try:
@@ -80,7 +99,7 @@ class LocalStore(Store):
             pattern = stem + dot + "".join(f"[{letter.lower()}{letter.upper()}]" for letter in suffix)
         prefix = str(folder).rstrip("/") + "/"
         found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
-        asked_for = tuple(end for end in _UNFINISHED_ENDS if not self._path.endswith(end))
+        asked_for = tuple(end for end in _UNFINISHED_ENDS if not given.endswith(end))
         return [
             prefix + path
             for path in found

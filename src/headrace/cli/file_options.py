@@ -1,0 +1,45 @@
+"""The arguments and options of the commands that read files."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--encoding": {"metavar": "NAME", "help": "Of text that is not UTF-8. From Windows it is usually cp1252."},
+    "--delimiter": {"metavar": "CHAR", "help": "What separates the values: one character, or tab."},
+    "--header/--no-header": {"default": None, "help": "Whether the first row names the columns."},
+    "--sheet": {"metavar": "NAME", "help": "A workbook's sheet: its name, its number from 1, or '*' for all."},
+    "--member": {"metavar": "NAME", "help": "An archive's file, or a pattern; or the key of a JSON object's rows."},
+    "--date-format": {"metavar": "FORMAT", "help": "For dates that do not show their order, such as %d/%m/%Y."},
+    "--decimal": {"type": click.Choice([".", ","]), "help": "For numbers that do not show their decimal mark."},
+    "--record": {"metavar": "TYPE", "help": "In a file of mixed record types, the type to read."},
+    "--parent": {"metavar": "TYPE", "help": "With --record: the record type that starts a parent."},
+    "--key-field": {"type": click.IntRange(min=1), "help": "With --parent: the field that holds its key."},
+}
+
+
+def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the options of `Files`. The command gets them together, as the dict `reading`."""
+    names = [flag.partition("/")[0].removeprefix("--").replace("-", "_") for flag in _OPTIONS]
+
+    @wraps(command)
+    def gathered(*arguments: Any, **options: Any) -> Any:
+        reading = {name: options.pop(name) for name in names}
+        return command(*arguments, reading=reading, **options)
+
+    for flag, settings in reversed(_OPTIONS.items()):
+        click.option(flag, **settings)(gathered)
+    return gathered
+
+
+def places(files: Sequence[str]) -> list[str]:
+    """What `Files` takes for these arguments. Paths start at the working folder, and a folder stands for its files."""
+    from headrace.sources.files.stores import scheme_of
+
+    if "-" in files:
+        raise click.UsageError("Standard input cannot be read twice. Save it to a file first.")
+    paths = (file if scheme_of(file) else Path(file).expanduser().absolute() for file in files)
+    return [f"{path}/" if isinstance(path, Path) and path.is_dir() else str(path) for path in paths]

@@ -1,0 +1,189 @@
+"""Finding out what is in a file or a checkpoint. A file goes through the same stages as in a load."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar, cast
+
+import pyarrow as pa
+
+from headrace.basics.batches import LINE, PART, as_text, table_of
+from headrace.basics.errors import GuardError, HeadraceError
+from headrace.basics.outcome import Outcome
+from headrace.basics.parallel import Workers
+from headrace.basics.parts import PartsHeld
+from headrace.basics.progress import Progress
+from headrace.basics.project import Project
+from headrace.basics.types import tag, unify
+from headrace.basics.values import from_arrow
+from headrace.destinations.postgres import Table
+from headrace.graph.checkpoint import MANIFEST, Checkpoint
+from headrace.graph.extract import extract
+from headrace.graph.guards import guard_rejects
+from headrace.graph.plan import Plan
+from headrace.graph.spec import Spec
+from headrace.graph.validate import validate
+from headrace.quality.profile import Profile
+from headrace.sources.base import Unreadable
+from headrace.sources.files import Files
+from headrace.sources.files.formats.content import CutShort
+from headrace.sources.files.reader import FileReader
+from headrace.warehouse.context import Context
+from headrace.warehouse.ledger import Ledger, Owner
+
+T = TypeVar("T")
+
+_SAMPLES = 3
+_NOTES_SHOWN = 50
+_REJECTS_SHOWN = 10
+
+
+@dataclass
+class Inspection:
+    file: str
+    bytes: int = 0
+    files: int = 1
+    layout: dict[str, Any] = field(default_factory=dict)
+    """The format, and what else the reader found: the delimiter, the header's line, the sheet."""
+    rows: int = 0
+    """Those that would load."""
+    rejected: int = 0
+    reasons: dict[str, int] = field(default_factory=dict)
+    first_rejects: list[dict[str, Any]] = field(default_factory=list)
+    truncated: bool = False
+    problems: list[str] = field(default_factory=list)
+    """Why a load would fail."""
+    notes: list[str] = field(default_factory=list)
+    columns: list[dict[str, Any]] = field(default_factory=list)
+    first_rows: list[dict[str, str | None]] = field(default_factory=list)
+    last_rows: list[dict[str, str | None]] = field(default_factory=list)
+    declaration: str = ""
+
+
+class _NoLedger(Ledger):
+    parts: dict[str, Any] = {}
+
+
+class _Lenient(Workers):
+    """Keeps aside why a file is unreadable, so that the rows before the fault can be shown."""
+
+    def __init__(self) -> None:
+        self.errors: list[HeadraceError] = []
+
+    def run(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
+        for pieces in cast(Iterator[list[Any]], super().run(jobs)):
+            self.errors += [piece.error for piece in pieces if isinstance(piece, Unreadable)]
+            yield cast(T, [piece for piece in pieces if not isinstance(piece, Unreadable)])
+
+
+def is_checkpoint(path: Path) -> bool:
+    return (path.suffix == ".arrow" and path.is_file()) or ((path / MANIFEST).is_file() and any(path.glob("*.arrow")))
+
+
+def inspect_files(source: Files, rows_shown: int) -> Inspection:
+    owner = Owner("inspect", adhoc=True)
+    spec, ledger, lenient = Spec(owner, source, Table("inspect")), _NoLedger(cast(Any, None), ""), _Lenient()
+    with TemporaryDirectory(prefix="headrace-inspect-") as folder:
+        project = Project(Path(folder))
+        context = Context(project, owner, "mirror", ledger.cursor, Outcome(owner.name), Progress(owner.name))
+        raw, validated = (Checkpoint(project.folder(stage) / "rows") for stage in ("raw", "validated"))
+        with closing(cast(FileReader, source.open(context, ledger))) as reader:
+            plan = Plan(spec, context, ledger, reader, reader.listing(), "", "", "missing", every_part=True)
+            with raw.writer() as out:
+                extract(replace(plan, workers=lenient), out)
+        with validated.writer() as out:
+            validate(plan, raw, out)
+        context.progress.clear()
+        found = Inspection(reader.location, sum(part.size for part in plan.read), len(plan.read), reader.description)
+        found.notes = [*raw.facts["notes"], *validated.facts["notes"]][:_NOTES_SHOWN]
+        _add_rows(found, validated.batches(), rows_shown)
+        reasons = _add_rejects(found, [raw, validated], plan.names)
+        errors = [*plan.listing.held.values(), *lenient.errors] or _guards(plan, dict(raw.facts["read"]), reasons)
+        headers = {column.name: tag(column, "header") for schema in reversed(raw.schemas) for column in schema}
+    found.truncated = any(isinstance(error, CutShort) for error in errors)
+    found.problems = list(dict.fromkeys(map(str, errors)))[:_REJECTS_SHOWN]
+    found.columns = [column | {"header": headers[column["name"]]} for column in found.columns]
+    return found
+
+
+def _guards(plan: Plan, read: dict[int, int], reasons: Counter[tuple[int, str]]) -> list[HeadraceError]:
+    rejected = Counter[int]()
+    for (part, _), count in reasons.items():
+        rejected[part] += count
+    parts = [part._replace(read=read.get(part.id, 0), rejected=rejected[part.id]) for part in plan.read]
+    try:
+        guard_rejects(plan, parts, reasons)
+    except PartsHeld as held:
+        return list(held.errors.values())
+    except GuardError as error:
+        return [error]
+    return []
+
+
+def inspect_checkpoint(path: Path, rows_shown: int) -> Inspection:
+    files = [path] if path.is_file() else list(path.iterdir())
+    found = Inspection(str(path), sum(file.stat().st_size for file in files), layout={"format": "checkpoint"})
+    damaged = HeadraceError(f"{path} is cut short or damaged.", "If it is a checkpoint, the next run makes it anew.")
+    if path.is_file():
+        try:
+            with pa.memory_map(str(path)) as file:
+                _add_rows(found, [pa.ipc.open_file(file).read_all()], rows_shown)
+        except (pa.ArrowInvalid, OSError):
+            raise damaged from None
+    elif (checkpoint := Checkpoint(path)).is_sound():
+        _add_rows(found, checkpoint.batches(), rows_shown)
+        _add_rejects(found, [checkpoint], {})
+    else:
+        raise damaged
+    return found
+
+
+def _add_rows(found: Inspection, batches: Iterable[pa.Table], shown: int) -> None:
+    profile, schema = Profile(), pa.schema([])
+    samples: dict[str, dict[str, None]] = {}
+    for batch in batches:
+        data = table_of(
+            _stored(column, batch[column.name]) for column in batch.schema if column.name not in (PART, LINE)
+        )
+        profile.add(Profile.of(data))
+        schema = unify([schema, data.schema])
+        found.first_rows += _texts(data[: shown - len(found.first_rows)])
+        found.last_rows = [*found.last_rows, *_texts(data[-shown:])][-shown:]
+        for name, values in zip(data.column_names, data.columns, strict=True):
+            if len(seen := samples.setdefault(name, {})) < _SAMPLES:
+                seen.update(dict.fromkeys(as_text(values.drop_null()[:200]).to_pylist()))
+    found.rows = profile.rows
+    found.columns = [each | {"samples": list(samples[each["name"]])[:_SAMPLES]} for each in profile.columns(schema)]
+
+
+def _stored(column: pa.Field, values: pa.ChunkedArray) -> tuple[pa.Field, Any]:
+    """An Arrow file may come from another program."""
+    return (column, values) if tag(column, "sql") else from_arrow(column.name, values)
+
+
+def _texts(data: pa.Table) -> list[dict[str, str | None]]:
+    return pa.table([as_text(column) for column in data.columns], data.column_names).to_pylist()
+
+
+def _add_rejects(found: Inspection, stages: Sequence[Checkpoint], names: dict[int, str]) -> Counter[tuple[int, str]]:
+    """Gives their counts by part and reason."""
+    by_part, reasons, first = Counter[tuple[int, str]](), Counter[str](), []
+    for table in (table for stage in stages for table in stage.rejects()):
+        by_part.update(zip(table[PART].to_pylist(), table["reason"].to_pylist(), strict=True))
+        reasons.update(table["reason"].to_pylist())
+        first += table.sort_by([(PART, "ascending"), (LINE, "ascending")])[:_REJECTS_SHOWN].to_pylist()
+    found.rejected, found.reasons = reasons.total(), dict(reasons.most_common())
+    found.first_rejects = [
+        {
+            "part": names.get(row[PART]),
+            "line": row[LINE],
+            "reason": row["reason"],
+            "original": json.loads(row["original"]),
+        }
+        for row in sorted(first, key=lambda row: (row[PART], row[LINE] or 0))[:_REJECTS_SHOWN]
+    ]
+    return by_part

@@ -1,0 +1,143 @@
+"""JSON and JSON Lines: each object is a row, and what is nested in it becomes jsonb."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from headrace.basics.batches import BATCH_BYTES, table_of
+from headrace.basics.decimals import to_decimal
+from headrace.basics.errors import HeadraceError
+from headrace.basics.parts import Reject
+from headrace.basics.types import tag, tagged
+from headrace.basics.values import from_python, to_json
+from headrace.sources.base import Note, Piece, Rows
+from headrace.sources.files.formats.archives import listed
+from headrace.sources.files.formats.content import Content, Description
+from headrace.sources.files.formats.json_scanner import Scanner, Value, not_json
+from headrace.sources.files.formats.limits import require_few_columns
+from headrace.sources.files.formats.text import decoded, utf8_chunks
+from headrace.sources.files.options import FileOptions
+
+_CELLS_AT_ONCE = 500_000
+_LINES = re.compile(r"\{[^\r\n]*+[\r\n]\s*\{[^\r\n]*\},?[ \t]*(?:[\r\n]|$)|\{[^\r\n]*\}[ \t]*[\r\n]\s*[^\s,\]}]")
+_OPENS_LIST = re.compile(r"[^\r\n]*[\[:]\s*[\r\n]|[^\r\n]*,[ \t]*[\r\n]")
+_OBJECT_FOLLOWS = re.compile(r"[\r\n]\}\s*\{")
+_LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
+_EMPTY_LIST = re.compile(r"\[\s*\]")
+_USUAL_KEYS = ("data", "results", "records", "rows", "items", "value", "features")
+
+
+def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | Description]:
+    scanner = Scanner(decoded(utf8_chunks(content, options.encoding)))
+    start, notes = scanner.ahead(), list[str]()
+    if not start:
+        raise HeadraceError("it is empty.", "If it is still being written, a later run will load it.")
+    spans_lines = start.startswith("[") or re.match(r"\{\s*[\r\n]", start)
+    is_lines = not spans_lines and (
+        content.suffix in ("jsonl", "ndjson") or (_LINES.match(start) and not _OPENS_LIST.match(start))
+    )
+    yield Description({"format": "JSON Lines" if is_lines else "JSON"})
+    key = None if {"zip", "tar"} & set(content.packings) else options.member
+    yield from _batches(scanner.lines() if is_lines else _documents(scanner, key, notes), part)
+    yield from map(Note, notes)
+
+
+def _documents(scanner: Scanner, key: str | None, notes: list[str]) -> Iterator[Value]:
+    """The rows of lists and objects that follow one another."""
+    if scanner.peek() not in "[{":
+        raise not_json(scanner.line, "Expecting [ or {")
+    if scanner.peek() == "{" and key != "." and not _OBJECT_FOLLOWS.search(scanner.ahead()):
+        yield from _wrapped(scanner, key, notes)
+    while found := scanner.peek():
+        if found not in "[{":
+            raise not_json(scanner.line, "Extra data")
+        yield from _items(scanner) if found == "[" else [scanner.value()]
+
+
+def _items(scanner: Scanner) -> Iterator[Value]:
+    scanner.take("[")
+    while scanner.peek() != "]":
+        yield scanner.value()
+        if scanner.take(",]") == "]":
+            return
+    scanner.take("]")
+
+
+def _wrapped(scanner: Scanner, wanted: str | None, notes: list[str]) -> Iterator[Value]:
+    """An object is the wrapping of its one list of objects, as in an API's answer, unless it has an id of its own."""
+    line, rest, listed_at = scanner.line, dict[str, Value](), None
+    scanner.take("{")
+    while scanner.peek() != "}":
+        if scanner.peek() != '"':
+            scanner.take('"')
+        key = scanner.value().value
+        scanner.take(":")
+        if key in rest or key == listed_at:
+            raise not_json(scanner.line, f"The key {key!r} comes twice")
+        ahead = scanner.ahead() if scanner.peek() == "[" else ""
+        holds_rows = _LIST_OF_OBJECTS.match(ahead) or (_EMPTY_LIST.match(ahead) and key in _USUAL_KEYS)
+        if (key == wanted and ahead) if wanted else (holds_rows and "id" not in map(str.lower, rest)):
+            if listed_at is not None:
+                raise _several(f"it has two lists that could be its rows: {listed_at} and {key}.")
+            listed_at = key
+            yield from _items(scanner)
+        else:
+            rest[key] = scanner.value()
+            require_few_columns(len(rest))
+        if scanner.peek() != "}":
+            scanner.take(",")
+    scanner.take("}")
+    if listed_at is None and wanted:
+        raise HeadraceError(f"it has no list {wanted!r}.", f"Its keys are: {listed(list(rest))}.")
+    if listed_at is None:
+        fault = next((value.fault for value in rest.values() if value.fault), "")
+        yield Value(line, {key: value.value for key, value in rest.items()}, 0, fault)
+    elif scanner.peek() == "{":
+        raise _several(f"it has several objects, and the first holds the list {listed_at}.")
+    elif rest and not wanted:
+        notes.append(
+            f"the rows are those of the list {listed_at}, and not {listed(list(rest))}."
+            ' To take the whole object for one row, say member="." (--member).'
+        )
+
+
+def _several(problem: str) -> HeadraceError:
+    return HeadraceError(problem, 'Name a list with member= (--member), or make each object a row with member=".".')
+
+
+def _batches(values: Iterator[Value], part: int) -> Iterator[Piece]:
+    rows: list[dict[str, Any]] = []
+    lines: list[int] = []
+    keys: dict[str, Any] = {}
+    size = 0
+    for line, value, length, fault in values:
+        if fault or not isinstance(value, dict):
+            yield Reject(part, line, fault or "the row is not a JSON object", value if fault else to_json(value))
+            continue
+        rows.append(value)
+        lines.append(line)
+        keys.update(value)
+        require_few_columns(len(keys))
+        size += length
+        if size > BATCH_BYTES // 2 or len(rows) * len(keys) > _CELLS_AT_ONCE:
+            yield _rows(rows, keys, lines, part)
+            rows, lines, size = [], [], 0
+    if rows and not keys:
+        raise HeadraceError("its objects are empty.", "Give each a key for every column.")
+    if rows:
+        yield _rows(rows, keys, lines, part)
+
+
+def _rows(rows: list[dict[str, Any]], keys: dict[str, Any], lines: list[int], part: int) -> Rows:
+    return Rows(table_of(_column(key, [row.get(key) for row in rows]) for key in keys), part, pa.array(lines))
+
+
+def _column(name: str, values: list[Any]) -> tuple[pa.Field, pa.Array]:
+    field, array = from_python(name, values)
+    if tag(field, "sql") == "numeric" and (decimals := to_decimal(array)) is not None:
+        return pa.field(name, decimals.type), decimals
+    if pa.types.is_string(field.type) and not field.metadata:  # JSON has numbers of its own, but no dates
+        return tagged(field, untyped="json"), array
+    return field, array

@@ -1,0 +1,66 @@
+"""What the first lines of a delimited file show: its dialect and its header, or that it is no table."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from statistics import median
+from typing import NamedTuple
+
+from headrace.basics.errors import HeadraceError
+from headrace.sources.files.formats.dialect import Dialect, find_dialect
+from headrace.sources.files.formats.header import SAMPLE_ROWS, GridRow, Header, find_header, is_value
+from headrace.sources.files.options import FileOptions
+
+LINE_END = re.compile(rb"\r\n|\n|\r")
+_SAMPLE_BYTES = 128 << 10
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]')
+
+
+class Layout(NamedTuple):
+    dialect: Dialect
+    header: Header
+    width: int
+    """How many values most rows have, counting empty ones at the end."""
+    quotes_all: bool
+    """Then `""` is how the file writes a gap. Otherwise it is empty text, as in PostgreSQL."""
+    line_end: str
+
+
+def find_layout(start: bytes, options: FileOptions) -> Layout:
+    """From the first bytes of a file."""
+    end = LINE_END.search(start, _SAMPLE_BYTES)
+    sample = start[: end.end() if end else None].decode(errors="replace")
+    delimiter = options.delimiter
+    if hint := _EXCEL_HINT.match(sample):
+        delimiter, sample = delimiter or hint[1], sample[hint.end() - 1 :]
+    dialect = find_dialect(sample, delimiter)
+    grid = list(islice(dialect.rows(sample), SAMPLE_ROWS))
+    header = find_header(grid, options.header)
+    rows = [row for row in grid if row.line >= header.first_line]
+    if not delimiter and options.header is None and (len(header.names) == 1 or dialect.padded):
+        _require_table(rows, header, dialect)
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) >= len(header.names))
+    top = next(islice(re.finditer(r"[^\r\n]*(?:\r\n|\n|\r|$)", sample), header.first_line - 1, None))[0]
+    quotes_all = top.count(dialect.quote) >= 2 * len(header.names)
+    line_end = "CRLF" if sample.count("\r\n") * 2 > sample.count("\n") else "CR" if top.endswith("\r") else "LF"
+    return Layout(dialect, header, widths.most_common(1)[0][0], quotes_all, line_end)
+
+
+def _require_table(rows: Sequence[GridRow], header: Header, dialect: Dialect) -> None:
+    """Any text can be read as one column, or as columns with ", " between them."""
+    filled = [row for row in rows if row.filled]
+    words = [" ".join(row.cells).split() for row in filled]
+    top, lengths = words[0], set(map(len, words))
+    is_one_column = len(header.names) == 1
+    if is_one_column and len(lengths) == 1 and len(top) > 1 and len(words) > 1 and any(map(is_value, words[1])):
+        header.notes.append(
+            'it was read as one column. If spaces separate its values, say delimiter=" " (--delimiter).'
+        )
+        return
+    is_even = sum(len(row.cells) == len(header.names) for row in filled) >= 0.8 * len(filled)
+    is_sentence = len(top) > 6 * len(header.names) or (len(top) > 1 and top[-1].endswith((".", "!", ",")))
+    has_paragraphs = is_one_column and any(not row.cells for row in rows[: len(filled)])
+    is_wordy = median(map(len, words)) >= 4 and (dialect.delimiter == "," or is_one_column)
+    if (is_sentence and (is_one_column or is_wordy)) or (is_wordy and (has_paragraphs or not is_even)):
+        raise HeadraceError("it looks like prose, not a table.", "If it is a table, say header=True (--header).")

@@ -1,0 +1,68 @@
+"""Telling a file's format. Its first bytes count for more than its name, which is often wrong or missing."""
+
+import re
+
+from headrace.basics.errors import HeadraceError
+from headrace.sources.files.formats.archives import ZIP_START
+from headrace.sources.files.formats.content import Content
+from headrace.sources.files.formats.text import encoding_of
+from headrace.sources.files.options import FileOptions
+
+_BINARY_FORMATS = {
+    "parquet": re.compile(rb"PAR1(?:[\0-\x08\x15-\x19]|$)"),
+    "excel": re.compile(ZIP_START + rb"|\xd0\xcf\x11\xe0"),
+}
+_OTHER_FILES = {
+    "a PDF document": rb"%PDF-",
+    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP",
+    "an SQLite database": rb"SQLite format 3\0",
+    "a 7z or RAR archive": rb"7z\xbc\xaf|Rar!\x1a",
+    "an RTF document": rb"\{\\rtf",
+    "a pointer to a file in Git LFS": rb"version https://git-lfs",
+}
+_OTHER_FILE = re.compile(b"|".join(b"(%s)" % start for start in _OTHER_FILES.values()), re.DOTALL)
+_PAGE = re.compile(r"(?i)<!doctype html|<(?:html|head|body|title|table|div|script|meta|h1|p|pre|br)[\s>/]")
+_MARKUP = re.compile(r"<[?!]|<([\w:.-]+)(?:\s+[\w:.-]+=|>\s*<|>[^<]*</\1>)")
+_JSON = re.compile(r'(?:\[\s*)?\{\s*(?:"(?:[^"\\]|\\.)*"\s*:|\}\s*[\]\n,]|$)|\[\s*(?:\[\s*["\d]|\]\s*$|$)')
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
+
+
+def format_of(content: Content, options: FileOptions) -> str:
+    """The name of the module that reads it."""
+    for name, signature in _BINARY_FORMATS.items():
+        if signature.match(content.start):
+            return name
+    if found := _OTHER_FILE.match(content.start):
+        raise not_a_table(list(_OTHER_FILES)[(found.lastindex or 1) - 1])
+    text = content.start.decode(encoding_of(content, options.encoding), errors="replace").lstrip("\ufeff \t\r\n")
+    if text.startswith("<") and (_PAGE.match(text) or _MARKUP.match(text)):
+        raise not_a_table(_page(text) if _PAGE.search(text) else "XML")
+    if options.record is not None:
+        return "multirecord"
+    if options.delimiter is None:
+        _require_text(text)
+        if _JSON.match(text) or content.suffix in ("json", "jsonl", "ndjson"):
+            return "json"
+    return "parquet" if content.suffix == "parquet" else "delimited"
+
+
+def not_a_table(what: str) -> HeadraceError:
+    return HeadraceError(f"it is {what}, not a table.", "Give it delimited text, a workbook, JSON or Parquet.")
+
+
+def _page(text: str) -> str:
+    """The title of an error page tells what went wrong."""
+    title = re.search(r"(?i)<title[^>]*>\s*([^<]{1,80})", text)
+    return f"a web page ({title[1].strip()!r})" if title else "a web page"
+
+
+def _require_text(text: str) -> None:
+    """A stray NUL only rejects its row, and some databases separate values with a control character."""
+    controls = _CONTROLS.findall(text)
+    if controls.count("\0") > max(8, len(text) // 4):
+        raise HeadraceError(
+            "it is not text, or it is UTF-16 with no byte-order mark.",
+            'If it is UTF-16, say encoding="utf-16-le" (--encoding).',
+        )
+    if len(set(controls)) > 3 and len(controls) * 50 > len(text):
+        raise not_a_table("binary data")
