@@ -2,18 +2,24 @@ import os
 import re
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from support.postgres import Server
 from support.project import Folder
 from support.web import WebServer
 
+# Each example is a whole run, so shrinking a failure would take many minutes.
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    phases=[Phase.explicit, Phase.generate],
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
-SETTINGS = re.compile(r".*_URL|(LOCAL_)?DB_.*|PG.*|AWS_.*|DASK_.*|PRODUCTS_CSV|HEADRACE_RUN")
+SETTINGS = re.compile(r".*_URL|(LOCAL_)?DB_.*|PG.*|AWS_.*|DASK_.*|PRODUCTS_CSV|NEWS_DELAY|HEADRACE_RUN")
 
 
 @pytest.fixture(autouse=True)

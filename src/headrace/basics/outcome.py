@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+SAMPLE_ROWS = 5
+
 State = Literal["loaded", "unchanged", "not due", "failed", "locked", "skipped"]
 
 
@@ -11,7 +13,9 @@ class Outcome:
     """`read = passed + rejected`. The transform turned the `passed` rows into `transformed` rows."""
 
     pipeline: str
-    state: State = "unchanged"
+    state: SAMPLE_ROWS = 5
+
+State = "unchanged"
     read: int = 0
     rejected: int = 0
     passed: int = 0

@@ -1,11 +1,12 @@
 """The contract between the Load stage and a destination."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from headrace.basics.declarations import Declaration
-from headrace.basics.parts import Mode
+from headrace.basics.errors import GuardError
+from headrace.basics.parts import Mode, PartsHeld
 from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
 
@@ -40,6 +41,10 @@ class Change:
     """The source's rows have no order, so in a merge without `order_by` no key may repeat."""
     afresh: bool = False
     """The stored rows are samples. They leave, and no guard protects them."""
+    is_sample: bool = False
+    """These rows are samples."""
+    reject: Callable[[Sequence["pa.Table"]], None] = lambda rejects: None
+    """Sets aside rows that the destination cannot hold. Call it before writing: it raises if they are too many."""
 
     def frame(self) -> "pd.DataFrame":
         """All the rows, in one frame."""
@@ -66,9 +71,22 @@ class Change:
         if before and (rows == 0 or (before >= 1000 and rows * 2 < before)):
             self.guard_loss(f"{what} would go from {before:,} rows to {rows:,}.")
 
+    def guard_protected(self, removed: Mapping[int, int]) -> None:
+        """Hold back each protected part that would lose rows. `removed` counts them by part."""
+        if losing := {part: name for part, name in self.protected.items() if removed.get(part)}:
+            raise PartsHeld({part: _would_lose(name, removed[part]) for part, name in losing.items()})
+
     def guard_loss(self, problem: str) -> None:
         if self.context.mode == "mirror" and not self.afresh and not self.context.options.allow_shrink:
             self.context.guard(problem, "Mend the source or, if that is meant, run once with --allow-shrink.")
+
+
+def _would_lose(name: str, rows: int) -> GuardError:
+    return GuardError(
+        f"{name} has new content, which would remove {rows:,} of the rows that it gave before.",
+        'To replace its rows, run once with --allow-shrink, or set Files(identity="name").'
+        ' To keep every version\'s rows, set Files(identity="content").',
+    )
 
 
 @dataclass(frozen=True)

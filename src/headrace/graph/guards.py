@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from headrace.basics.errors import GuardError
-from headrace.basics.parts import Part, PartsHeld
+from headrace.basics.parts import WHOLE, Part, PartsHeld
 from headrace.graph.plan import Plan
 from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
@@ -37,6 +37,7 @@ def guard_other_path(plan: Plan) -> None:
 def guard_rejects(plan: Plan, read: Sequence[Part], reasons: Counter[tuple[int, str]]) -> None:
     """Many rejects mean that the source is broken, not that some rows are. Each file counts, and so does the whole."""
     limit = plan.spec.max_rejects
+    read = [part for part in read if part.name not in plan.listing.excused]
     if plan.spec.source.is_files:
         by_part: dict[int, Counter[str]] = {}
         for (part, reason), count in reasons.items():
@@ -48,11 +49,22 @@ def guard_rejects(plan: Plan, read: Sequence[Part], reasons: Counter[tuple[int, 
         }
         if errors:
             raise PartsHeld(errors)
-    parts = [*read, *plan.unchanged]
-    rows, rejected = sum(part.read for part in parts), sum(part.rejected for part in plan.unchanged) + reasons.total()
+    parts = [*read, *_rest_of_the_source(plan)]
+    rows = sum(part.read for part in parts)
+    rejected = sum(part.rejected for part in parts) + sum(
+        count for (part, _), count in reasons.items() if part == WHOLE
+    )
     if _is_too_many(rows, rejected, limit):
         error = _error("the source", rows, rejected, Counter(plan.context.outcome.reasons))
         plan.context.guard(error.problem, error.way_on)
+
+
+def _rest_of_the_source(plan: Plan) -> list[Part]:
+    """A folder or a table is what it holds now. A site is also the articles that it no longer lists."""
+    source = plan.spec.source
+    if plan.context.mode == "mirror" or source.is_files or source.is_database:
+        return plan.unchanged
+    return [part for part in plan.known.values() if part.id not in plan.names]
 
 
 def _is_too_many(rows: int, rejected: int, limit: float) -> bool:

@@ -1,45 +1,26 @@
 """The Load stage: rows, rejects and ledger in one transaction."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import pyarrow as pa
 
-from headrace.basics.batches import PART
 from headrace.basics.errors import GuardError
 from headrace.basics.functions import user_code
-from headrace.basics.parts import Part
+from headrace.basics.outcome import SAMPLE_ROWS
+from headrace.basics.parts import NeedsEveryPart, PartsHeld
 from headrace.destinations.base import Applied, Change
+from headrace.graph.account import Account
 from headrace.graph.checkpoint import Checkpoint, schema_from_text
 from headrace.graph.commit import committing, record
-from headrace.graph.guards import guard_rejects
 from headrace.graph.plan import Plan
 from headrace.warehouse.ledger import Memory
 
-_MAX_NOTES = 12
-_SAMPLE_ROWS = 5
-
 
 def load(plan: Plan, raw: Checkpoint, validated: Checkpoint, transformed: Checkpoint) -> None:
-    stages = (raw, validated, transformed)
-    parts, reasons = _account(plan, stages)
-    guard_rejects(plan, parts, reasons)
-    change = Change(
-        plan.context,
-        plan.ledger,
-        schema_from_text(transformed.facts["schema"]),
-        transformed.batches,
-        transformed.rows,
-        plan.replaced,
-        unchanged=[part.id for part in plan.unchanged],
-        several_parts=not plan.spec.needs_whole_data
-        and len(plan.known.keys() | plan.names.values()) > 1 + plan.spec.source.is_database,
-        protected=plan.protected,
-        unique_keys=plan.spec.source.is_database,
-        afresh=plan.afresh,
-    )
+    account = Account(plan, raw, validated, transformed)
+    account.settle()
     with committing(plan) as generation:
-        applied = _apply(plan, change)
+        applied = _apply(plan, _change(plan, account))
         memory = Memory(
             plan.code,
             plan.context.mode,
@@ -49,59 +30,42 @@ def load(plan: Plan, raw: Checkpoint, validated: Checkpoint, transformed: Checkp
             validated.facts["readings"],
             applied.memory,
         )
-        rejected = (zip(*(column.to_pylist() for column in table.columns), strict=True) for table in _rejects(stages))
-        record(plan, generation, memory, applied.rows, parts, rejected)
+        rejected = (zip(*(each.to_pylist() for each in table.columns), strict=True) for table in account.rejects())
+        record(plan, generation, memory, applied.rows, account.parts, rejected)
     outcome = plan.context.outcome
-    outcome.state, outcome.changed = "loaded", not outcome.dry_run
-    outcome.added, outcome.removed, outcome.updated, outcome.rows = (
-        applied.added,
-        applied.removed,
-        applied.updated,
-        applied.rows,
+    outcome.state, outcome.changed, outcome.effect = "loaded", not outcome.dry_run, ""
+    outcome.added, outcome.removed, outcome.updated = applied.added, applied.removed, applied.updated
+    outcome.rows = applied.rows
+
+
+def _change(plan: Plan, account: Account) -> Change:
+    def reject(rejects: Sequence[pa.Table]) -> None:
+        account.refused += rejects
+        account.settle()
+
+    source = plan.spec.source
+    parts_with_rows = len(plan.known.keys() | plan.names.values()) - source.is_database
+    return Change(
+        plan.context,
+        plan.ledger,
+        schema_from_text(account.transformed.facts["schema"]),
+        account.transformed.batches,
+        account.transformed.rows,
+        plan.replaced,
+        unchanged=[part.id for part in plan.unchanged],
+        several_parts=parts_with_rows > 1 and not plan.spec.needs_whole_data,
+        protected=plan.protected,
+        unique_keys=source.is_database,
+        afresh=plan.afresh,
+        is_sample=plan.reader.is_sample,
+        reject=reject,
     )
-
-
-def _account(plan: Plan, stages: Sequence[Checkpoint]) -> tuple[list[Part], Counter[tuple[int, str]]]:
-    """Fill in the outcome. Returns the read parts with their counts, and the rejects by part and reason."""
-    raw, validated, transformed = stages
-    reasons: Counter[tuple[int, str]] = Counter()
-    for table in _rejects(stages):
-        reasons.update(zip(table[PART].to_pylist(), table["reason"].to_pylist(), strict=True))
-    by_part, by_reason = Counter[int](), Counter[str]()
-    for (part, reason), count in reasons.items():
-        by_part[part] += count
-        by_reason[reason] += count
-    read = dict(raw.facts["read"])
-    outcome = plan.context.outcome
-    outcome.read, outcome.rejected = sum(read.values()), reasons.total()
-    outcome.passed, outcome.transformed = outcome.read - outcome.rejected, transformed.rows
-    outcome.reasons, outcome.nulled = dict(by_reason.most_common()), validated.facts["nulled"]
-    outcome.profile, outcome.complete = validated.facts["profile"], plan.is_complete
-    notes = [*raw.facts["notes"], *validated.facts["notes"]]
-    more = [f"There are {len(notes) - _MAX_NOTES:,} more notes like these."] if len(notes) > _MAX_NOTES else []
-    for note in notes[:_MAX_NOTES] + more:
-        plan.context.note(note)
-    if plan.context.options.dry_run and (first := next(_rejects(stages), None)):
-        outcome.samples["rejected"] = [
-            {
-                "part": plan.names.get(row[PART], ""),
-                "line": row["_line"],
-                "reason": row["reason"],
-                "original": row["original"],
-            }
-            for row in first[:_SAMPLE_ROWS].to_pylist()
-        ]
-    return [Part(*part[:6], read.get(part.id, 0), by_part[part.id]) for part in plan.read], reasons
-
-
-def _rejects(stages: Sequence[Checkpoint]) -> Iterator[pa.Table]:
-    return (table for stage in stages for table in stage.rejects())
 
 
 def _apply(plan: Plan, change: Change) -> Applied:
     into, outcome = plan.spec.into, plan.context.outcome
     if plan.context.options.dry_run and not into.previews:
-        outcome.samples["added"] = change.sample(_SAMPLE_ROWS)
+        outcome.samples["added"] = change.sample(SAMPLE_ROWS)
         return Applied(added=change.rows)
     if into.transactional:
         return into.apply(change) or Applied()
@@ -109,6 +73,6 @@ def _apply(plan: Plan, change: Change) -> Applied:
     try:
         with user_code(f"{type(into).__name__}.apply"):
             return into.apply(change) or Applied(added=change.rows)
-    except GuardError:
+    except (GuardError, PartsHeld, NeedsEveryPart):
         outcome.effect = ""
         raise

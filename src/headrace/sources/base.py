@@ -59,6 +59,8 @@ class Listing:
     """Changed parts that, in `append`, may not lose a row that they gave before."""
     forgotten: set[str] = field(default_factory=set)
     """Parts in the ledger that can never come back. They leave it, and keep their rows and rejects."""
+    excused: set[str] = field(default_factory=set)
+    """Parts that nobody can mend. Their rejects count against no limit."""
 
 
 class Reader(ABC):

@@ -120,6 +120,19 @@ def replace_parts(cursor: Cursor, ledger: int, old: Collection[int] | None, new:
     )
 
 
+def doubt_parts(cursor: Cursor, ledger: int, ids: Collection[int] | None) -> None:
+    """Have these parts, or all, read again whatever their fingerprints, until a load records them anew.
+
+    For a destination outside the ledger's transaction, before it rewrites them: the run may be killed before the
+    ledger is written, and the source may then change back.
+    """
+    cursor.execute(
+        "UPDATE headrace.parts SET code = '' WHERE ledger = %(ledger)s AND (%(all)s OR id = ANY(%(ids)s::bigint[]));"
+        " UPDATE headrace.ledgers SET stamp = '' WHERE id = %(ledger)s",
+        {"ledger": ledger, "all": ids is None, "ids": array(ids or ())},
+    )
+
+
 def delete_by_part(cursor: Cursor, table: str, column: str, ledger: int, ids: Collection[int] | None) -> None:
     if ids is None:
         cursor.execute(f"DELETE FROM {table} WHERE ledger = %s", [ledger])

@@ -8,15 +8,16 @@ import pyarrow as pa
 from psycopg2.sql import SQL, Composable
 
 from headrace.basics.batches import PART, data_schema
-from headrace.basics.errors import GuardError, HeadraceError, nearest
-from headrace.basics.parts import NeedsEveryPart, PartsHeld
+from headrace.basics.errors import HeadraceError, nearest
+from headrace.basics.outcome import SAMPLE_ROWS
+from headrace.basics.parts import NeedsEveryPart
 from headrace.destinations.base import Applied, Change
 from headrace.destinations.postgres.columns import Columns
 from headrace.destinations.postgres.copy import copy_into, definitions
 from headrace.destinations.postgres.merge import ORDER, Merge
 from headrace.destinations.postgres.relation import Relation
 from headrace.destinations.postgres.replace import UNOWNED, replace_rows
-from headrace.destinations.postgres.staging import SAMPLE_ROWS, STAGED, Staging
+from headrace.destinations.postgres.staging import STAGED, Staging
 from headrace.warehouse.connection import explained
 
 _SETTINGS = """
@@ -80,8 +81,7 @@ class TableLoad:
             staging = self._stage(columns, change.batches())
             change.context.progress.show("comparing with the table")
             added, removed = replace_rows(staging, change.replaced, change.context.project.folder("loaded"))
-            if losing := {part: name for part, name in change.protected.items() if removed[part]}:
-                raise PartsHeld({part: _would_lose(name, removed[part]) for part, name in losing.items()})
+            change.guard_protected(removed)
             applied = Applied(added=added, removed=removed.total())
         if change.several_parts:
             self.relation.index((PART,))
@@ -150,11 +150,3 @@ class TableLoad:
             self.change.context.progress.show(f"loading, {rows:,} of {self.change.rows:,} rows")
 
         copy_into(self.relation.cursor, table, types | {PART: "bigint"}, batches, is_new=is_new, progress=show)
-
-
-def _would_lose(name: str, rows: int) -> GuardError:
-    return GuardError(
-        f"{name} has new content, which would remove {rows:,} of the rows that it gave before.",
-        'To replace its rows, run once with --allow-shrink, or set Files(identity="name").'
-        ' To keep every version\'s rows, set Files(identity="content").',
-    )

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from psycopg2.sql import SQL, Composable, Identifier
 
+from headrace.basics.outcome import SAMPLE_ROWS
 from headrace.basics.types import base_type
 from headrace.destinations.postgres.relation import Relation
 from headrace.warehouse.connection import Cursor
 
 STAGED = Identifier("pg_temp", "headrace_staged")
-SAMPLE_ROWS = 5
 
 # PostgreSQL's own equality and hashes take -0 for 0 and a day for 24 hours, fold a bigint in half, and ignore a
 # numeric's sign and scale. These forms tell any two values apart. Other types are compared as text.
