@@ -13,9 +13,7 @@ class Outcome:
     """`read = passed + rejected`. The transform turned the `passed` rows into `transformed` rows."""
 
     pipeline: str
-    state: SAMPLE_ROWS = 5
-
-State = "unchanged"
+    state: State = "unchanged"
     read: int = 0
     rejected: int = 0
     passed: int = 0
