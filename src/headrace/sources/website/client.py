@@ -1,0 +1,198 @@
+"""Polite requests: within the declared hosts, robots.txt and each host's pace, and bounded in time, size and tries."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import requests
+from requests.adapters import BaseAdapter, HTTPAdapter
+from urllib3.exceptions import HTTPError, InvalidHeader
+from urllib3.util import Retry
+
+from headrace import __version__
+from headrace.basics.durations import seconds
+from headrace.basics.errors import HeadraceError, TransientError
+from headrace.sources.website.addresses import Scope, absolute, host_of, origin_of
+from headrace.sources.website.answers import Document, Refusal, too_large
+from headrace.sources.website.declaration import Website
+from headrace.sources.website.pace import HostClosed, Pace
+from headrace.sources.website.robots import Robots
+
+BACKOFF_SECONDS = (0.5, 2.0)
+"""The pauses between the tries of one request."""
+
+_MOST_REDIRECTS = 6
+_MOST_FAILURES_IN_A_ROW = 10
+_LONGEST_REST_SECONDS = 30 * 86_400
+_NEVER_TEXT = ("image/", "audio/", "video/", "application/pdf", "application/zip")
+_NEXT_RUN = "The next run will try again."
+
+
+class _Session(requests.Session):
+    def resolve_redirects(self, *arguments: Any, **options: Any) -> Iterator[Any]:  # type: ignore[override]
+        """Even when it is told not to follow a redirect, requests would read its body, however large."""
+        return iter(())
+
+
+class _Fault(Exception):
+    """One try failed in a way that may pass."""
+
+
+class Client:
+    """Safe to use from several threads. With a `sample`, that answers every request, and at once."""
+
+    def __init__(self, site: Website, scope: Scope, folder: Path, sample: BaseAdapter | None) -> None:
+        self._site = site
+        self._scope = scope
+        self._folder = folder
+        self._delay = 0 if sample else site.delay_seconds()
+        self._timeout = seconds(site.timeout, "timeout")
+        self._agent = site.user_agent or f"Headrace/{__version__}"
+        self._session = _Session()
+        self._session.headers["User-Agent"] = self._agent
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, sample or HTTPAdapter(pool_maxsize=site.connections))
+        self._stopping = threading.Event()
+        self._lock = threading.Lock()
+        self._paces: dict[str, Pace] = {}
+        self._robots: dict[str, Robots] = {}
+        self._failures: Counter[str] = Counter()
+
+    def index(self, url: str, known: Document | None = None) -> Document:
+        """As `article`, but content with a recent copy of robots.txt, so that a quiet run makes one request."""
+        return self._follow(url, known, kind="index")
+
+    def article(self, url: str, known: Document | None = None) -> Document:
+        """The document at `url`, which is `known` if that has not changed. Raises Refusal or TransientError."""
+        return self._follow(url, known, kind="article")
+
+    def close(self) -> None:
+        """Threads that still wait for their turn give up."""
+        self._stopping.set()
+        self._session.close()
+
+    def _follow(self, url: str, known: Document | None, kind: Literal["index", "article", "robots"]) -> Document:
+        for hops in range(_MOST_REDIRECTS + 1):
+            if kind == "article" and hops and self._scope.skips(url):
+                raise Refusal("redirects to an address that matches `skip`", "skipped")
+            if not self._scope.allows(url):
+                raise Refusal(f"leads to {host_of(url)}, which is not in `hosts`")
+            if kind != "robots" and not self._robots_of(url).allows(url, fresh=kind == "article"):
+                raise Refusal("is disallowed by robots.txt", "skipped" if hops else "disallowed")
+            answer = self._with_retries(url, known if known and known.url == url else None)
+            if isinstance(answer, Document):
+                return answer
+            url = answer
+        raise Refusal(f"redirects more than {_MOST_REDIRECTS} times")
+
+    def _with_retries(self, url: str, known: Document | None) -> Document | str:
+        host = host_of(url)
+        for backoff in (*BACKOFF_SECONDS, None):
+            if self._failures[host] >= _MOST_FAILURES_IN_A_ROW:
+                raise HostClosed(f"{host} failed {_MOST_FAILURES_IN_A_ROW} requests in a row.", _NEXT_RUN)
+            self._pace_of(url).wait_for_turn(max(self._delay, self._robots_of(url).delay))
+            try:
+                answer = self._try(url, known)
+            except _Fault as fault:
+                if backoff is None:
+                    self._failures[host] += 1
+                    raise TransientError(f"{url} {fault}, on {len(BACKOFF_SECONDS) + 1} tries.", _NEXT_RUN) from None
+                self._stopping.wait(backoff)
+            else:
+                self._failures[host] = 0
+                break
+        return answer
+
+    def _try(self, url: str, known: Document | None) -> Document | str:
+        """A document, or where it has moved to."""
+        conditions = {"If-None-Match": known.etag, "If-Modified-Since": known.last_modified} if known else {}
+        deadline = time.monotonic() + self._timeout
+        try:
+            with self._session.get(
+                url,
+                headers={name: value for name, value in conditions.items() if value},
+                auth=self._scope.login(url),  # type: ignore[arg-type]
+                timeout=self._timeout,
+                stream=True,
+            ) as response:
+                if response.status_code == 304 and known:
+                    return known
+                if response.is_redirect:
+                    return self._target(url, response)
+                self._require_success(url, response)
+                return Document(
+                    url,
+                    response.headers.get("Content-Type", ""),
+                    response.headers.get("ETag", ""),
+                    response.headers.get("Last-Modified", ""),
+                    self._body(response, deadline),
+                )
+        except (requests.RequestException, HTTPError, TimeoutError) as error:
+            raise _Fault(self._cause(error)) from None
+
+    def _target(self, url: str, response: requests.Response) -> str:
+        with suppress(UnicodeError):
+            if target := absolute(self._session.get_redirect_target(response) or "", url):
+                return target
+        raise Refusal("redirects to something that is not an http(s) address")
+
+    def _require_success(self, url: str, response: requests.Response) -> None:
+        status = response.status_code
+        if status >= 400 and "Retry-After" in response.headers:
+            with suppress(InvalidHeader, ValueError):
+                wait = Retry(retry_after_max=_LONGEST_REST_SECONDS).parse_retry_after(response.headers["Retry-After"])
+                self._pace_of(url).rest(wait)
+        if status == 429:
+            self._pace_of(url).rest(BACKOFF_SECONDS[-1])  # it is meant for the other threads too
+        if status in (408, 425, 429) or status >= 500:
+            raise _Fault(f"answers HTTP {status}")
+        if status not in (200, 203):
+            raise Refusal(f"answers HTTP {status}", "denied" if status in (401, 403) else "rejected", status)
+        if (kind := response.headers.get("Content-Type", "").lower()).startswith(_NEVER_TEXT):
+            raise Refusal(f"is {kind.partition(';')[0]}, not a web page")
+
+    def _body(self, response: requests.Response, deadline: float) -> bytes:
+        """The limit counts unpacked bytes. `read1` gives what has come, so a trickle meets the deadline too."""
+        limit, body = self._site.max_bytes, bytearray()
+        if (response.raw.length_remaining or 0) > limit:
+            raise too_large(limit)
+        while chunk := response.raw.read1(1 << 16, decode_content=True):
+            body += chunk
+            if len(body) > limit:
+                raise too_large(limit)
+            if time.monotonic() > deadline or self._stopping.is_set():
+                raise TimeoutError
+        return bytes(body)
+
+    def _cause(self, error: BaseException) -> str:
+        """The innermost error, as the outer ones repeat it among the addresses of objects."""
+        while inner := error.__cause__ or error.__context__:
+            error = inner
+        if isinstance(error, TimeoutError):
+            return f"did not answer in full within {self._timeout:g} s"
+        return f"could not be fetched ({getattr(error, 'strerror', None) or str(error)[:100]})"
+
+    def _pace_of(self, url: str) -> Pace:
+        host = host_of(url)
+        return self._paces.setdefault(host, Pace(self._folder, host, self._stopping))
+
+    def _robots_of(self, url: str) -> Robots:
+        origin = origin_of(url)
+        with self._lock:
+            if origin not in self._robots:
+                fetch = partial(self._robots_file, f"{origin}/robots.txt")
+                self._robots[origin] = Robots(self._folder, origin, self._agent.partition("/")[0], fetch)
+            return self._robots[origin]
+
+    def _robots_file(self, url: str) -> bytes:
+        try:
+            return self._follow(url, None, kind="robots").body
+        except Refusal as refusal:
+            if refusal.status:
+                return b""
+            raise HeadraceError(f"{url} {refusal.reason}.", "Nothing is fetched until it can be read.") from None

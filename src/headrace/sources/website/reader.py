@@ -1,0 +1,195 @@
+"""A website, opened for one run: an article is a part, and listing the parts is the crawl."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from headrace.basics.durations import seconds
+from headrace.basics.errors import HeadraceError, UsageError
+from headrace.basics.parts import Part, Reject
+from headrace.basics.settings import Setting, redact
+from headrace.sources.base import Listing, Piece, Reader, Rows, Unreadable, resolve
+from headrace.sources.website.addresses import Scope, index_page, is_address
+from headrace.sources.website.articles import Articles
+from headrace.sources.website.client import Client
+from headrace.sources.website.declaration import Website
+from headrace.sources.website.indexes import Walk
+from headrace.sources.website.pages import Misfit, Record, check_selectors
+from headrace.sources.website.sample import SAMPLE_URL, SampleSite
+from headrace.sources.website.store import Link, Store, store_faults
+from headrace.warehouse.context import Context
+from headrace.warehouse.ledger import Ledger
+
+_MISFITS_IN_A_ROW = 3
+_BATCH_ROWS = 500
+
+
+class _Redesign(NamedTuple):
+    urls: set[str]
+    """The links that wait for a mended parser."""
+    error: HeadraceError
+
+
+class SiteReader(Reader):
+    def __init__(self, site: Website, context: Context, ledger: Ledger) -> None:
+        check_selectors(site)
+        if site.exclude and context.mode == "mirror":
+            raise UsageError(
+                "A Website with `exclude` keeps no pages, so it cannot fill a mirror.", 'Use mode="append" or "merge".'
+            )
+        self._site, self._context = site, context
+        self._indexes, sample = _addresses(site, context, ledger)
+        self.is_sample = sample is not None
+        self.location = redact(index_page(self._indexes[0], 1))
+        self._loaded: Mapping[str, Part] = ledger.parts if ledger.memory.sample == self.is_sample else {}
+        self._scope = Scope(site, self._indexes)
+        self._client = Client(site, self._scope, context.project.folder("hosts"), sample)
+        self._path = context.project.folder("pages", context.folder_name) / ("sample.db" if sample else "pages.db")
+        with store_faults(self._path):
+            self._store = Store(self._path, keeps_pages=not site.exclude)
+        self._articles = Articles(site, self._client, self._store, context, self._has_row)
+
+    def listing(self) -> Listing:
+        with store_faults(self._path):
+            # What the ledger has is known, even if the store was lost.
+            self._store.save(Link(url, 0) for url in self._loaded if url not in self._store.links)
+            walk = Walk(self._site, self._scope, self._client, self._store, self._context)
+            walk.run(self._indexes)
+            self._fetch()
+            redesign = self._redesign()
+        self._account(walk)
+        errors = [*([redesign.error] if redesign else []), *walk.errors, *self._articles.errors.values()]
+        held = redesign.urls if redesign else set()
+        parts = [Part(link.url, link.detail) for link in self._store.links.values() if self._is_part(link)]
+        return Listing([part for part in parts if part.name not in held], {error.problem: error for error in errors})
+
+    def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece]:
+        import pyarrow as pa
+
+        from headrace.basics.values import from_records
+
+        for start in range(0, len(parts), _BATCH_ROWS):
+            records: dict[int, Record] = {}
+            for number, part in enumerate(parts[start : start + _BATCH_ROWS], start):
+                self._context.progress.show(f"parsing, {number:,} of {len(parts):,} articles")
+                with store_faults(self._path):
+                    record = self._articles.record(part.name)
+                if isinstance(record, Misfit):
+                    yield self._set_aside(part, record)
+                else:
+                    records[part.id] = record
+            if records:
+                yield Rows(from_records(records.values()), pa.array(records, pa.int64()))
+
+    def close(self) -> None:
+        self._client.close()
+        self._store.close()
+
+    def _has_row(self, url: str) -> bool:
+        """A mirror has no rows but those of the listed parts, so there a lost page must be fetched again."""
+        part = self._loaded.get(url)
+        if part is None or part.read == part.rejected:
+            return False
+        return self._context.mode != "mirror" or self._store.links[url].state == "kept"
+
+    def _is_part(self, link: Link) -> bool:
+        if link.state != "kept" and (link.state not in ("rejected", "denied") or self._has_row(link.url)):
+            return False
+        return link.url in self._loaded or not self._scope.skips(link.url)
+
+    def _fetch(self) -> None:
+        """A page that did not fit may have been a passing one, such as a notice of maintenance.
+
+        Each run asks for the newest of those again, and for the others once the site gives good pages.
+        """
+        misfits = self._latest_misfits()
+        doubtful = list(misfits) if misfits.keys() - self._loaded.keys() else []
+        links = sorted(filter(self._is_due, self._store.links.values()), key=lambda link: link.failures)
+        due = [link.url for link in links if self._scope.allows(link.url) and not self._scope.skips(link.url)]
+        self._articles.fetch([*due, *doubtful[:1]])
+        if self._articles.any_fitted:
+            self._articles.fetch(doubtful)
+
+    def _is_due(self, link: Link) -> bool:
+        if self._has_row(link.url):
+            refresh = self._site.refresh
+            return refresh is not None and time.time() - link.found < seconds(refresh, "refresh")
+        if self._context.options.force:
+            return link.state != "kept" or isinstance(self._articles.record(link.url), Misfit)
+        was_rejected = link.url in self._loaded and self._context.mode != "mirror"
+        return link.due or (link.state == "new" and not was_rejected)
+
+    def _answered(self) -> Iterator[Link]:
+        """The links that gave a page, or were denied one, newest first."""
+        for link in reversed(self._store.links.values()):
+            page_is_lost = link.state == "new" and link.url in self._loaded and link.found > 0
+            gave_page = link.state in ("kept", "denied") or page_is_lost or self._has_row(link.url)
+            if gave_page and not self._scope.skips(link.url):
+                yield link
+
+    def _latest_misfits(self) -> dict[str, Misfit]:
+        """Of the links since the last good article, newest first."""
+        misfits = {}
+        for link in self._answered():
+            if self._has_row(link.url) or not isinstance(record := self._articles.record(link.url), Misfit):
+                break
+            misfits[link.url] = record
+        return misfits
+
+    def _redesign(self) -> _Redesign | None:
+        """One odd page is rejected. A few in a row, in one run or over several, mean that the site has changed."""
+        misfits = self._latest_misfits()
+        waiting = {url: misfit for url, misfit in misfits.items() if url not in self._loaded}
+        if not waiting:
+            return None
+        is_all_that_came = len(waiting) == sum(link.url not in self._loaded for link in self._answered()) > 1
+        if len(misfits) < _MISFITS_IN_A_ROW and not is_all_that_came:
+            return None
+        ((reason, _),) = Counter(misfit.reason for misfit in waiting.values()).most_common(1)
+        url = next(url for url, misfit in waiting.items() if misfit.reason == reason)
+        error = HeadraceError(
+            f"The newest {len(misfits):,} articles give no record. On {url}, {waiting[url]}",
+            "If the site was redesigned, mend `expect` and `parse`. If these are not articles, add them to `skip`.",
+        )
+        return _Redesign(set(waiting), error)
+
+    def _set_aside(self, part: Part, misfit: Misfit) -> Reject | Unreadable:
+        if self._has_row(part.name) and not self._context.options.allow_shrink:
+            way_on = (
+                "Mend `expect` and `parse`, so that they read the earlier pages too. Or, to leave these rows as they"
+                f" are, delete {self._path.parent}; to reject them, run once with --allow-shrink."
+            )
+            return Unreadable(part.id, HeadraceError(f"{part.name} gave a row before, and now {misfit}", way_on))
+        detail = {"detail": misfit.detail} if misfit.detail else {}
+        return Reject(part.id, None, misfit.reason, {"url": part.name, **detail})
+
+    def _account(self, walk: Walk) -> None:
+        """Tell of the links that are neither new rows nor rejects."""
+        note, articles = self._context.note, self._articles
+        for url in {**walk.seen, **dict.fromkeys(sorted(articles.asked))}:
+            if (link := self._store.links[url]).state in ("skipped", "disallowed"):
+                walk.skipped[link.detail][url] = None
+        for reason, urls in walk.skipped.items():
+            first, *others = urls
+            note(f"Skipped {first[:200]}: it {reason}." + (f" Likewise {len(others):,} more." if others else ""))
+        if articles.outdated:
+            url, reason = min(articles.outdated.items())
+            others = list(articles.outdated)[1:]
+            note(f"{url} keeps its row, though now {reason}." + (f" Likewise {len(others):,} more." if others else ""))
+        if articles.errors:
+            note(f"Links that are due for another try: {len(articles.errors):,}.")
+
+
+def _addresses(site: Website, context: Context, ledger: Ledger) -> tuple[list[str], SampleSite | None]:
+    """The indexes, and the sample that stands in for them, if one does."""
+    addresses = []
+    for index in site.indexes:
+        place, is_sample = resolve(index, ledger)
+        if is_sample:
+            return [SAMPLE_URL], SampleSite(context.project.root / place)
+        if not is_address(place):
+            name = index.name if isinstance(index, Setting) else "The index"
+            raise UsageError(f"{name} is not an http(s) address.", "Write it like https://example.org/news.")
+        addresses.append(place)
+    return addresses, None
