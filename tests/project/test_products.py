@@ -61,7 +61,8 @@ def test_a_column_with_no_values_is_no_obstacle(project, warehouse, column):
 def test_the_real_file(project, warehouse):
     load(project, real_data("products/DatafinitiElectronicsProductsPricingData.csv.zip"))
     assert warehouse.rows(
-        "SELECT count(*), sum(prices_amount_max), sum(prices_amount_min), count(*) FILTER (WHERE manufacturer = 'Not Found'),"
-        " count(*) - count(weight_kg), count(DISTINCT prices_availability), count(DISTINCT prices_condition) FROM products"
+        "SELECT count(*), sum(prices_amount_max), sum(prices_amount_min),"
+        " count(*) FILTER (WHERE manufacturer = 'Not Found'), count(*) - count(weight_kg),"
+        " count(DISTINCT prices_availability), count(DISTINCT prices_condition) FROM products"
     ) == [(7204, Decimal("3573598.65"), Decimal("3344904.66"), 4008, 165, 6, 4)]
     assert len(warehouse.rejects()) == 45

@@ -48,7 +48,8 @@ def test_the_real_rows_and_one_more(run, source, warehouse):
         connection.cursor().execute("TRUNCATE amazon_sales_data")
         connection.cursor().copy_expert("COPY amazon_sales_data FROM STDIN (FORMAT csv, HEADER)", file)
     run()
-    assert warehouse.rows(FIGURES) == [(10837, Decimal("55443470.07"), Decimal("32323287.59"), 59190864, 10210)]
+    # 126 rows spell their count of ratings like 148.0, and add 7,939 to that sum.
+    assert warehouse.rows(FIGURES) == [(10837, Decimal("55443470.07"), Decimal("32323287.59"), 59198803, 10210)]
     source.execute("INSERT INTO amazon_sales_data (name, actual_price) VALUES ('Kettle', '₹1,200')")
     run()
     assert warehouse.column("SELECT count(*) FROM sales GROUP BY created_at ORDER BY created_at") == [10837, 1]

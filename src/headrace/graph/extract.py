@@ -45,7 +45,7 @@ def extract(plan: Plan, out: Writer) -> None:
         plan.context.progress.show(f"reading, {(rows := rows + len(batch)):,} rows")
     if unreadable:
         raise PartsHeld(unreadable)
-    if out.schemas:
+    if out.schemas and not plan.spec.source.is_database:  # a database's reader checks, and never reads them
         naming.exclusion.require_among(naming.names)
     out.facts.update(read=list(counts.items()), names=naming.names, notes=notes)
 

@@ -2,7 +2,9 @@
 
 import atexit
 import inspect
+import os
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -150,6 +152,11 @@ _USUAL_MISTAKES = {
 }
 
 
+def _renew_fork_lock() -> None:
+    """Luigi holds this lock while it forks a worker, so the stages' own worker would wait for it there for ever."""
+    luigi.worker.fork_lock = threading.Lock()
+
+
 def _show_mistake(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
     """A mistake in a declaration is raised on import, before `main` can catch it."""
     if not isinstance(error, UsageError):
@@ -160,4 +167,5 @@ def _show_mistake(kind: type[BaseException], error: BaseException, trace: Traceb
         sys.exit(2)
 
 
+os.register_at_fork(after_in_child=_renew_fork_lock)
 _show_other_errors, sys.excepthook = sys.excepthook, _show_mistake
