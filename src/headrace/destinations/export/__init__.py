@@ -1,0 +1,5 @@
+"""A file as a destination."""
+
+from headrace.destinations.export.declaration import Export
+
+__all__ = ["Export"]

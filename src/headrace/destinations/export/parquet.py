@@ -1,0 +1,33 @@
+"""Parquet, with each column's own type."""
+
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from headrace.basics.batches import conform, flat
+from headrace.basics.decimals import to_decimal
+from headrace.basics.types import base_type, sql_type, wider
+from headrace.destinations.base import Change
+from headrace.destinations.export.layout import Layout, tables
+
+
+def write(change: Change, layout: Layout, file: IO[bytes], scratch: Path) -> None:
+    schema = pa.schema((field.name, _stored_type(field, change)) for field in change.schema)
+    with parquet.ParquetWriter(file, schema) as writer:
+        for table in tables(change):
+            writer.write_table(conform(table, schema))
+
+
+def _stored_type(field: pa.Field, change: Change) -> pa.DataType:
+    """A numeric that travels as text is a decimal, if one holds all its values."""
+    if not pa.types.is_string(field.type) or base_type(sql_type(field)) != "numeric":
+        return field.type
+    widest = pa.field(field.name, pa.decimal128(1, 0))
+    for batch in change.batches():
+        decimals = to_decimal(flat(conform(batch, pa.schema([field]))[0]))
+        widest = None if decimals is None else wider(widest, widest.with_type(decimals.type))
+        if widest is None or not pa.types.is_decimal(widest.type):
+            return field.type
+    return widest.type

@@ -1,0 +1,38 @@
+"""What the text formats share: values spelled out, and lines written in order."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headrace.basics.batches import as_text, flat, text_bytes
+from headrace.basics.parallel import in_threads
+from headrace.destinations.base import Change
+from headrace.destinations.export.layout import tables
+
+
+def spelled(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """As text, with no exponent in a decimal."""
+    text = as_text(values)
+    if pa.types.is_decimal(values.type) and holds_any(text, "E"):
+        return pa.array([value and format(Decimal(value), "f") for value in text.to_pylist()], pa.string())
+    return text
+
+
+def holds_any(text: pa.Array, characters: str) -> bool:
+    """Whether any value may hold one of these ASCII characters. It is far quicker than a search of each value."""
+    octets = text_bytes(text)
+    return any((octets == ord(character)).any() for character in characters)
+
+
+def joined(*pieces: pa.Array | str, between: str = "") -> pa.Array:
+    """Each row's pieces as one text, which is NULL if any of them is."""
+    return flat(pc.binary_join_element_wise(*pieces, between))
+
+
+def write_lines(change: Change, file: IO[bytes], lines_of: Callable[[pa.Table], pa.Array]) -> None:
+    for lines in in_threads(partial(lines_of, table) for table in tables(change)):
+        file.write(text_bytes(lines).data)

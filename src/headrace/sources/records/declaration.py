@@ -1,0 +1,80 @@
+"""The declaration of a function that gives rows."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+from typing import Any
+
+from headrace.basics.declarations import as_names
+from headrace.basics.errors import UsageError
+from headrace.basics.functions import name_of
+from headrace.basics.settings import Setting
+from headrace.sources.base import Reader, Source, allow_sample
+from headrace.warehouse.context import Context
+from headrace.warehouse.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Records(Source):
+    """What a function gives when each run calls it: a dict, a frame or an Arrow table, or any iterable of those.
+
+        source = Records(fetch_rates)
+        source = Records(read_sensor, setting="SENSOR_URL", sample=made_up_reading)
+
+    The destination must name a mode. In "append" each call's rows are new, and wait on disk until they are loaded.
+    """
+
+    function: Callable[..., Any] = field(repr=False)
+    _: KW_ONLY
+    setting: str | None = None
+    """The name of the setting whose value the function takes."""
+    sample: Callable[[], Any] | None = field(default=None, repr=False)
+    """Called instead while that setting is unset, and only with the embedded warehouse."""
+    exclude: str | Sequence[str] = ()
+
+    is_files = True
+    runs_user_code = False  # not while reading: a part is what a call has already given
+
+    def __post_init__(self) -> None:
+        if self.setting is not None and not isinstance(self.setting, str):
+            raise UsageError("`setting` is the name of a setting.", 'Write it like setting="SENSOR_URL".')
+        _require_function(self.function, [] if self.setting is None else [self.setting])
+        if self.sample is not None:
+            if self.setting is None:
+                raise UsageError("A sample stands in while a setting is unset.", 'Name it, as with setting="API_URL".')
+            _require_function(self.sample, [])
+        object.__setattr__(self, "exclude", as_names(self.exclude))
+
+    def default_mode(self) -> None:
+        return None
+
+    def open(self, context: Context, ledger: Ledger) -> Reader:
+        from headrace.sources.records.call import Call
+        from headrace.sources.records.reader import LatestCall, WaitingCalls
+
+        function, name, is_sample = self.function, name_of(self.function), False
+        if self.setting and self.sample and not Setting(self.setting).is_set:
+            allow_sample(self.setting, ledger)
+            function, name, is_sample = self.sample, name_of(self.sample), True
+        elif self.setting:
+            function = partial(function, Setting(self.setting).get())
+        reader = WaitingCalls if context.mode == "append" else LatestCall
+        return reader(Call(function, name, self.exclude, context), context, ledger, is_sample=is_sample)
+
+
+def _require_function(function: Any, arguments: list[str]) -> None:
+    if not callable(function):
+        raise UsageError(
+            f"Records takes a function, not a {type(function).__name__}.",
+            "Leave the brackets off its name, so that each run calls it: Records(fetch).",
+        )
+    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+        raise UsageError(f"{name_of(function)} is async.", "Give Records a function that calls it with asyncio.run().")
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        takes = f"one argument, the value of {arguments[0]}" if arguments else "no arguments"
+        raise UsageError(f"{name_of(function)} must take {takes}.", "functools.partial can fill in others.") from None
+    except ValueError:  # a built-in that does not tell
+        pass

@@ -1,0 +1,106 @@
+"""Calls as parts."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from headrace.basics.durable import publish, sync
+from headrace.basics.errors import HeadraceError
+from headrace.basics.parts import Part
+from headrace.sources.base import Listing, Piece, Reader, Rows, Unreadable
+from headrace.sources.records.call import Call, saved_tables
+from headrace.warehouse.context import Context
+from headrace.warehouse.ledger import Ledger
+
+_FEW_ROWS = 10
+
+
+class _Calls(Reader):
+    def __init__(self, call: Call, context: Context, ledger: Ledger, *, is_sample: bool) -> None:
+        self._call = call
+        self._ledger = ledger
+        self._dry_run = context.options.dry_run
+        self._folder = context.project.folder("records", context.folder_name, *["sample"] * is_sample)
+        self._draft = self._folder / "unfinished"
+        self._files: dict[str, Path] = {}
+        self.is_sample = is_sample
+        self.location = call.name
+
+    def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece]:
+        for part in parts:
+            path, line = self._files[part.name], 1
+            try:
+                for table in saved_tables(path):
+                    yield Rows(table, part.id, pa.array(np.arange(line, line := line + len(table))))
+            except (OSError, pa.ArrowException) as error:
+                yield Unreadable(part.id, HeadraceError(f"{path} cannot be read: {error}.", "Restore or remove it."))
+
+    def close(self) -> None:
+        self._draft.unlink(missing_ok=True)
+
+
+class LatestCall(_Calls):
+    """For a mirror or a merge: the one part is what the function gives now."""
+
+    def listing(self) -> Listing:
+        fingerprint, _ = self._call.save(self._draft)
+        name = f"{self._call.name}()"
+        self._files[name] = self._draft
+        return Listing([Part(name, fingerprint)], forgotten=self._ledger.parts.keys() - {name})
+
+
+class WaitingCalls(_Calls):
+    """For `append`. A call's file leaves once the ledger has the call, and the ledger forgets it once the file is gone.
+
+    So one of the two always knows of it, and the ledger does not grow.
+    """
+
+    def listing(self) -> Listing:
+        listing = Listing([], forgotten=set(self._ledger.parts))
+        for path in sorted(self._folder.glob("*.arrow")):
+            part, rows = _described(path)
+            if part.name not in self._ledger.parts:
+                self._list(path, listing)
+                if rows <= _FEW_ROWS:  # it has stopped one run already, and nobody can mend a reading
+                    listing.excused.add(part.name)
+            elif not self._dry_run:
+                path.unlink()
+        try:
+            self._call_again(listing)
+        except HeadraceError as error:
+            listing.held[self._call.name] = error
+        sync(self._folder)
+        return listing
+
+    def _call_again(self, listing: Listing) -> None:
+        fingerprint, rows = self._call.save(self._draft)
+        if not rows:
+            return
+        path = self._folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{rows}-{fingerprint}.arrow"
+        name = self._list(path, listing)
+        if self._dry_run:
+            self._files[name] = self._draft
+        else:
+            publish(self._draft, path)
+
+    def _list(self, path: Path, listing: Listing) -> str:
+        part, _ = _described(path)
+        listing.parts.append(part)
+        self._files[part.name] = path
+        return part.name
+
+    def loaded(self, parts: Sequence[Part]) -> None:
+        for part in parts:
+            self._files[part.name].unlink()
+        if parts and not self.is_sample:
+            shutil.rmtree(self._folder / "sample", ignore_errors=True)
+
+
+def _described(path: Path) -> tuple[Part, int]:
+    """A waiting call and its number of rows, from its file's name."""
+    time, rows, fingerprint = path.stem.split("-")
+    return Part(f"the call at {time}", fingerprint), int(rows)
