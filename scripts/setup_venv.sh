@@ -49,6 +49,8 @@ if ! .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-in
     echo "Error: pip could not install $lock. Check the network, and run this again."
     exit 1
 fi
+# With the project on its path, `luigi --module etl_pipeline` needs no PYTHONPATH.
+echo "$PWD" >"$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/project.pth"
 # pip compiles what it installs, but not an engine that runs from the checkout.
 [[ ! -d src/headrace ]] || .venv/bin/python -m compileall -q src/headrace
 cp "$lock" "$installed"

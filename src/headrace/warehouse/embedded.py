@@ -39,10 +39,10 @@ class Embedded:
         self._cluster = self._home / "server" / "cluster"
         self._running = self._home / "running.lock"
         self._log = self._home / "server.log"
-        self._user = _server_user()
-        # A socket's path has about 100 bytes, so it cannot be in the project. This name survives moving the folder.
         identity = self._home.stat()
-        self._sockets = Path(f"/tmp/headrace-{os.geteuid()}-{identity.st_dev}-{identity.st_ino}")
+        self._uid, self._gid = _server_user(identity)
+        # A socket's path has about 100 bytes, so it cannot be in the project. This name survives moving the folder.
+        self._sockets = Path(f"/tmp/headrace-{self._uid}-{identity.st_dev}-{identity.st_ino}")
 
     def start(self) -> Address:
         """Start the server unless it is up."""
@@ -110,6 +110,13 @@ class Embedded:
             self._run([programs / "pg_ctl", "start", *options], self._cluster.name, log, running)
 
     def _create(self, programs: Path, log: IO[bytes], running: IO[bytes]) -> None:
+        try:
+            pwd.getpwuid(self._uid)
+        except KeyError:
+            raise HeadraceError(
+                f"PostgreSQL cannot create the embedded warehouse for user {self._uid}, who is not in /etc/passwd.",
+                "Add that user, or set WAREHOUSE_URL.",
+            ) from None
         unfinished = self._cluster.with_name("unfinished")
         shutil.rmtree(unfinished, ignore_errors=True)
         locale = "C.UTF-8" if os.uname().sysname == "Linux" else "en_US.UTF-8"
@@ -124,11 +131,11 @@ class Embedded:
         folder.mkdir(mode=0o700, exist_ok=True)
         found = folder.lstat()
         in_project = folder != self._sockets
-        if not stat.S_ISDIR(found.st_mode) or not (in_project or found.st_uid in (os.geteuid(), self._user.pw_uid)):
+        if not stat.S_ISDIR(found.st_mode) or not (in_project or found.st_uid in (os.geteuid(), self._uid)):
             raise HeadraceError(f"{folder} belongs to someone else.", "Remove it.")
-        if found.st_uid != self._user.pw_uid:
+        if found.st_uid != self._uid:
             for path in (folder, *folder.rglob("*")):
-                os.chown(path, self._user.pw_uid, self._user.pw_gid, follow_symlinks=False)
+                os.chown(path, self._uid, self._gid, follow_symlinks=False)
         folder.chmod(0o700)
 
     def _run(self, command: list[Any], data: str, log: IO[bytes], running: IO[bytes]) -> None:
@@ -138,7 +145,7 @@ class Embedded:
         if os.geteuid() == 0:
             # The server's user may not be allowed through the parent folders, so it is handed the folder itself.
             path = f"/proc/self/fd/{folder}"
-            as_user = {"user": self._user.pw_uid, "group": self._user.pw_gid, "extra_groups": []}
+            as_user = {"user": self._uid, "group": self._gid, "extra_groups": []}
         try:
             result = subprocess.run(
                 command,
@@ -160,11 +167,14 @@ class Embedded:
             raise HeadraceError(f"The embedded warehouse did not start. {cause}", f"See {self._log}.")
 
 
-def _server_user() -> pwd.struct_passwd:
-    """PostgreSQL does not run as root."""
+def _server_user(home: os.stat_result) -> tuple[int, int]:
+    """Its user and group. PostgreSQL does not run as root, and root must not take a warehouse from its owner."""
     if os.geteuid():
-        return pwd.getpwuid(os.geteuid())
+        return os.geteuid(), os.getegid()
+    if home.st_uid:
+        return home.st_uid, home.st_gid
     try:
-        return pwd.getpwnam("postgres")
+        user = pwd.getpwnam("postgres")
     except KeyError:
-        return pwd.getpwnam("nobody")
+        user = pwd.getpwnam("nobody")
+    return user.pw_uid, user.pw_gid

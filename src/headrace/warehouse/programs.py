@@ -63,32 +63,37 @@ def _cache() -> Path:
 
 def install_programs(major: int) -> Path:
     """Install this major version from conda-forge, unless it is there."""
-    prefix = _cache() / f"postgresql-{major}"
+    way_on = f"Check the network, install PostgreSQL {major} yourself, or set WAREHOUSE_URL."
+    return install_package(f"postgresql {major}.*", f"postgresql-{major}", f"PostgreSQL {major}", way_on)
+
+
+def install_package(spec: str, folder: str, title: str, way_on: str) -> Path:
+    """Install a conda-forge package into this `folder` of the cache, unless it is there. Returns its `bin`."""
+    prefix = _cache() / folder
     prefix.mkdir(parents=True, exist_ok=True)
     with locked(prefix.parent / "install.lock"):
         if not (prefix / "installed").exists():
-            print(f"Installing PostgreSQL {major} into {prefix}, once.", file=sys.stderr, flush=True)
+            print(f"Installing {title} into {prefix}, once.", file=sys.stderr, flush=True)
             # In a process of its own, since rattler's threads do not survive the fork of a worker.
-            command = [sys.executable, "-m", __name__, str(major), str(prefix)]
+            command = [sys.executable, "-m", __name__, spec, str(prefix)]
             result = subprocess.run(command, capture_output=True, text=True, umask=0o022, check=False)
             if result.returncode:
                 raise HeadraceError(
-                    f"PostgreSQL {major} could not be installed: {result.stderr.strip().rpartition(chr(10))[2]}",
-                    f"Check the network, install PostgreSQL {major} yourself, or set WAREHOUSE_URL.",
+                    f"{title} could not be installed: {result.stderr.strip().rpartition(chr(10))[2]}", way_on
                 )
-            for folder in (prefix.parent, prefix):
-                folder.chmod(0o755)
+            for made in (prefix.parent, prefix):
+                made.chmod(0o755)
             (prefix / "installed").touch()
     return prefix / "bin"
 
 
-async def _download(major: str, prefix: str) -> None:
+async def _download(spec: str, prefix: str) -> None:
     from rattler import Gateway, VirtualPackage, install, solve
 
     cache = Path(prefix).parent / "packages"
     records = await solve(
         ["conda-forge"],
-        [f"postgresql {major}.*"],
+        [spec],
         gateway=Gateway(cache_dir=cache),
         virtual_packages=VirtualPackage.detect(),
     )

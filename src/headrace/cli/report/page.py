@@ -38,10 +38,13 @@ class Section:
         return (ledger and ledger.memory.location) or getattr(spec and spec.source, "table", None) or kind
 
     @property
+    def declared_checks(self) -> list[str]:
+        return [each.name for each in self.health.spec.checks] if self.health.spec else []
+
+    @property
     def checks(self) -> dict[str, int]:
         """The rows that each rule has set aside. A declared check is listed even if all rows pass it."""
-        declared = self.health.spec.checks if self.health.spec else ()
-        return self.health.rejects | {each.name: self.health.rejects.get(each.name, 0) for each in declared}
+        return self.health.rejects | {name: self.health.rejects.get(name, 0) for name in self.declared_checks}
 
 
 def render(cursor: Cursor, healths: Sequence[Health], workspace: Workspace) -> str:
@@ -79,7 +82,7 @@ def _section(cursor: Cursor, health: Health) -> Section:
         health,
         loads[-1][1] if loads else None,
         [chart for chart in charts if chart.marks] if loads else [],
-        profiles(loads),
+        profiles(loads, is_mirror=bool(health.ledger and health.ledger.memory.mode == "mirror")),
         overview.reject_samples(cursor, health.ledger.id, _REJECTS_SHOWN) if health.ledger else [],
     )
 

@@ -29,10 +29,10 @@ class Profile(NamedTuple):
     gone: list[str]
 
 
-def profiles(loads: Sequence[tuple[datetime, Outcome]]) -> list[Profile]:
-    """That of the last load that read rows. If it read only what had changed, also that of the last whole one."""
+def profiles(loads: Sequence[tuple[datetime, Outcome]], *, is_mirror: bool) -> list[Profile]:
+    """That of the last load that read rows. For a mirror also that of its last whole load, if that was another."""
     profiled = [load for load in loads if load[1].profile and load[1].passed]
-    whole = [load for load in profiled if load[1].complete]
+    whole = [load for load in profiled if is_mirror and load[1].complete]
     series = [profiled] if whole[-1:] == profiled[-1:] else [profiled, whole]
     return [_profile(each) for each in series if each]
 
