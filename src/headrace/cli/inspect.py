@@ -46,12 +46,12 @@ def inspect(workspace: Workspace, /, files: tuple[str, ...], rows: int, reading:
     Example:
       headrace inspect orders.csv
     """
-    from headrace.cli.inspection import inspect_checkpoint, inspect_files, is_checkpoint
+    from headrace.cli.inspection import checkpoint_at, inspect_checkpoint, inspect_files
     from headrace.sources.files import Files
 
     _ = workspace.project  # its settings may hold the keys of a bucket
-    if len(files) == 1 and is_checkpoint(Path(files[0])):
-        found = inspect_checkpoint(Path(files[0]), rows)
+    if len(files) == 1 and (checkpoint := checkpoint_at(Path(files[0]))):
+        found = inspect_checkpoint(checkpoint, rows)
     else:
         found = inspect_files(Files(places(files), **reading), rows)
     found.declaration = _declaration(found.columns)

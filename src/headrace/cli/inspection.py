@@ -80,8 +80,12 @@ class _Lenient(Workers):
             yield cast(T, [piece for piece in pieces if not isinstance(piece, Unreadable)])
 
 
-def is_checkpoint(path: Path) -> bool:
-    return (path.suffix == ".arrow" and path.is_file()) or ((path / MANIFEST).is_file() and any(path.glob("*.arrow")))
+def checkpoint_at(path: Path) -> Path | None:
+    """An Arrow file, a checkpoint's folder, or the folder in which a pipeline's stage keeps its one checkpoint."""
+    if path.is_file():
+        return path if path.suffix == ".arrow" else None
+    manifests = [*path.glob(MANIFEST), *path.glob(f"*/{MANIFEST}")]
+    return manifests[0].parent if len(manifests) == 1 and any(manifests[0].parent.glob("*.arrow")) else None
 
 
 def inspect_files(source: Files, rows_shown: int) -> Inspection:

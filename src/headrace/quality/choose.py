@@ -49,30 +49,37 @@ class Question:
         return "." if self.separator == "plain" else self.spelling.decimal
 
     def candidates(self) -> Iterator[Reading]:
+        """The likeliest first."""
         sign = (self.earlier.sign if self.earlier and not self.declared else "") or ANY_SIGN
-        for kind in self.kinds:
-            for style in self._styles(kind):
-                yield Reading(kind, style, sign if kind in NUMBERS and style else "", self.declared, self.zone)
+        habit = self.habit("decimal")
+        points_may_group = habit == "," or (habit != "." and self.separator == ";")
+        marks = [self.decimal] if self.decimal else [",", "."] if habit == "," else [".", ","]
+        for mark in marks:
+            for kind in (kind for kind in self.kinds if kind in NUMBERS):
+                if mark == marks[0] and (kind == "integer" or not points_may_group):
+                    yield Reading(kind, "", "", self.declared)
+                yield Reading(kind, mark, sign, self.declared)
+        for kind in (kind for kind in self.kinds if kind not in NUMBERS):
+            for style in self._orders() if kind in TIMES else [""]:
+                yield Reading(kind, style, "", self.declared, self.zone)
 
-    def _styles(self, kind: str) -> list[str]:
-        habit = self.habit(kind)
-        if kind in NUMBERS:
-            marks = [self.decimal] if self.decimal else [",", "."] if habit == "," else [".", ","]
-            points_may_group = habit == "," or (habit != "." and self.separator == ";")
-            return [*([""] if kind == "integer" or not points_may_group else []), *marks]
-        if kind in TIMES:
-            if self.spelling.date_format:
-                return [self.spelling.date_format, "", *([habit] if habit else [])]
-            return ["", *(["mdy", "dmy"] if habit == "mdy" else ["dmy", "mdy"])]
-        return [""]
+    def _orders(self) -> list[str]:
+        habit = self.habit("date")
+        if self.spelling.date_format:
+            return [self.spelling.date_format, "", *([habit] if habit else [])]
+        return ["", *(["mdy", "dmy"] if habit == "mdy" else ["dmy", "mdy"])]
 
     def habit(self, kind: str) -> str:
         """The style that settles a doubt: the one that the user named, or else the one of earlier loads."""
         earlier = self.earlier.style if self.earlier else ""
         if kind in NUMBERS:
-            if self.earlier and self.earlier.kind in ("decimal", "float"):
+            if not self.earlier or self.earlier.kind not in NUMBERS:
+                earlier = ""
+            elif self.earlier.kind != "integer":
                 earlier = earlier or "."
-            return self.decimal or earlier or ("." if self.separator == "," else "")
+            if self.separator == ",":  # which speaks for a point, as much as earlier commas speak against it
+                earlier = "" if earlier == "," else "."
+            return self.decimal or earlier
         named = self.spelling.date_format or ""
         if "%d" in named and "%m" in named and not named.lower().startswith("%y"):
             return "dmy" if named.index("%d") < named.index("%m") else "mdy"

@@ -41,7 +41,9 @@ def read_times(text: pa.Array, reading: Reading) -> pa.Array:
     try:
         if "%" not in reading.style:
             text[:8].cast(type_)  # a cast that fails is slow, so let it fail on a few values
-            return text.cast(type_)
+            values = text.cast(type_)
+            if not pc.any(pc.starts_with(text, "0000")).as_py():  # PostgreSQL has no such year
+                return values
     except pa.ArrowInvalid:
         pass
     encoded = text.dictionary_encode()  # dates repeat

@@ -87,6 +87,8 @@ def _plain(text: pa.Array, reading: Reading) -> pa.Array:
     if not reading.declared:
         numbers = _where(pc.invert(pc.match_substring_regex(numbers, _LOOK_ALIKES)), numbers)
     numbers = pc.replace_substring_regex(numbers, r"^\(|−", "-")
+    if pc.any(pc.ends_with(numbers, "-")).as_py():
+        numbers = pc.replace_substring_regex(numbers, r"^(.*)-$", r"-\1")
     signs = f"{CURRENCY}|{_CURRENCY_WORD}|" if reading.sign else ""
     numbers = pc.replace_substring_regex(numbers, rf"{signs}[^-\deE{reading.style}]", "")
     return pc.replace_substring(numbers, ",", ".") if reading.style == "," else numbers
@@ -109,8 +111,9 @@ def _pattern(style: str, sign: str, declared: bool) -> str:
         currency = re.escape(sign) if sign != ANY_SIGN else f"(?:{CURRENCY}{'|' + _CURRENCY_WORD if declared else ''})"
         priced = f"{currency}{_SPACE}?{number}|{number}{_SPACE}?{currency}"
         forms += [f"{minus}?(?:{priced})", f"{currency}{_SPACE}?{minus}{number}", rf"\((?:{priced})\)"]
-    if style and declared:
-        forms.append(rf"\({number}\)")
+    if style:  # undeclared, (1) and 5- are more likely a footnote and a grade
+        amount = number if declared else rf"(?:{whole}){mark}\d\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
+        forms += [rf"\((?:{amount})\)", f"(?:{amount})-"]
     return f"^(?:{'|'.join(forms)})$"
 
 

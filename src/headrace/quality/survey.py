@@ -1,5 +1,6 @@
 """Deciding each column's type: from its declaration, from earlier loads, and from all its values."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -15,10 +16,11 @@ from headrace.quality.columns import Column
 from headrace.quality.convert import convert, kind_of
 from headrace.quality.evidence import Batches, Decision, Evidence, first_values, possible_kinds
 from headrace.quality.explain import in_doubt, short_years, why_text
-from headrace.quality.reading import POINT_SEPARATORS, TEXT, TIMES, WIDENS_TO, Reading
+from headrace.quality.reading import NUMBERS, POINT_SEPARATORS, TEXT, TIMES, WIDENS_TO, Reading
 
 _INFERRED = ("integer", "decimal", "boolean", *TIMES)
 _READABLE = ("text", "json", "float", *_INFERRED)
+_BOTH_MARKS = re.compile(r"\W{0,3}\d{1,3}(?:([.,])\d{3})+(?!\1)(?P<mark>[.,])\d+\W{0,3}")
 
 
 @dataclass
@@ -127,11 +129,23 @@ class Survey:
                 )
             if worth_trying and (apart := decide_by_file(evidence, question, reading)):
                 return apart
+        if doubt and doubt.reading.kind in NUMBERS and (mark := self._mark_in_other_columns()):
+            decision = self._settle(evidence, replace(question, spelling=Spelling(mark)), sample)
+            note = f"{evidence.name}: {doubt.example!r} was read with the decimal mark {mark!r} of the other columns."
+            return replace(decision, note=note)
         if doubt:
             return in_doubt(evidence, question, doubt, self.part_names)
         return Decision(
             reading or TEXT, note="" if reading else why_text(evidence, question, sample, evidence.batches())
         )
+
+    def _mark_in_other_columns(self) -> str | None:
+        """A value like `1.250,50` shows what both marks mean in its file."""
+        if len(self.part_names) > 1:
+            return None
+        values = (value for name, rows in self._samples.items() for value in as_text(rows[name])[:50].to_pylist())
+        marks = {found["mark"] for value in values if (found := _BOTH_MARKS.fullmatch(value))}
+        return marks.pop() if len(marks) == 1 else None
 
 
 def _is_norway(question: Question, reading: Reading, chunks: Iterable[pa.Array]) -> bool:

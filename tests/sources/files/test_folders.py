@@ -1,9 +1,16 @@
 """Files that come, change, move and go."""
 
 import os
+import re
 import shutil
+import time
+
+import pytest
 
 from headrace import Files, Table
+from headrace.basics.errors import UsageError
+from headrace.sources.files.stores.local import LocalStore
+from headrace.warehouse.ledger import Ledger
 
 FOLDER = Files("in/*.csv")
 
@@ -126,3 +133,52 @@ def test_a_mirror_of_a_folder_has_the_rows_and_types_of_a_fresh_load(project, wa
     assert (warehouse.types("t"), ids(warehouse)) == ({"id": "bigint"}, [1])
     project.write("in/c.csv", "id\n3\n")
     assert project.load(FOLDER, mirror).read == 1
+
+
+def test_an_idle_run_opens_no_file_and_reads_no_part_of_the_ledger(project, monkeypatch):
+    for number in range(50):
+        project.write(f"in/{number}.csv", f"id\n{number}\n")
+    time.sleep(0.05)  # a file that has only just been written is always opened
+    project.load(FOLDER)
+    touched = []
+    monkeypatch.setattr(LocalStore, "fetch", lambda _, name: touched.append(name))
+    monkeypatch.setattr(Ledger, "parts", property(touched.append))
+    assert (project.load(FOLDER).state, touched) == ("unchanged", [])
+
+
+def test_a_change_that_keeps_the_size_and_the_mtime_is_seen(project, warehouse):
+    path = project.write("f.csv", "id\n1\n")
+    os.utime(path, (5, 5))
+    time.sleep(0.05)
+    project.load(Files("f.csv"))
+    os.utime(project.write("f.csv", "id\n2\n"), (5, 5))
+    time.sleep(0.05)
+    project.load(Files("f.csv"))
+    assert ids(warehouse) == [2]
+
+
+def test_a_glob_takes_any_case_of_suffix_and_leaves_unfinished_files(project, warehouse, tmp_path):
+    for number, name in enumerate(["a.csv", "deep/er/B.CSV", ".c.csv", "~$d.csv", "e.csv.part"]):
+        path = tmp_path / "outside" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"id\n{number}\n")
+    project.load(Files(tmp_path / "outside/**/*.csv"))
+    assert ids(warehouse) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"encoding": "ansi-ish"}, "There is no encoding 'ansi-ish'"),
+        ({"encoding": "hex"}, "There is no encoding 'hex'"),
+        ({"delimiter": ";;"}, "The delimiter cannot be ';;'"),
+        ({"delimeter": ";"}, "Did you mean 'delimiter'?"),
+        ({"header": 0}, "Say True or False"),
+        ({"sheet": 0}, "counted from 1"),
+        ({"date_format": "DD/MM/YYYY"}, "Use the codes of strptime"),
+        ({"date_format": "%Y-%Q"}, "Use the codes of strptime"),
+    ],
+)
+def test_a_wrong_option_fails_when_it_is_declared(options, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        Files("f.csv", **options)

@@ -50,6 +50,8 @@ class FileReader(Reader):
         files = self._fingerprinted(listing.held)
         if not files and not listing.held and self._context.mode == "mirror" and not self._context.options.allow_shrink:
             raise HeadraceError(f"No file matches {self.location}.", "Put one there, or mend the path.")
+        if not files and not listing.held and self._context.owner.adhoc:
+            self._context.note(f"No file matches {self.location}.")
         if self._identity == "content":
             self._list_by_content(files, listing)
         else:

@@ -46,6 +46,7 @@ def _parse(block: Block, layout: Layout, part: int) -> list[Piece]:
     cells, lines, odd = _split(block, layout)
     rejects = [Reject(part, line, _BROKEN_QUOTE, text.decode()) for line, text in block.broken]
     mended = {}
+    odd.pop(header.line or 0, None)
     for line, values in odd.items():
         if len(values) >= count and not any(map(str.strip, values[count:])):
             mended[line] = [value or None for value in values[:count]] + [None] * (layout.width - count)

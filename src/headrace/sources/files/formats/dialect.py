@@ -53,7 +53,8 @@ def find_dialect(sample: str, delimiter: str | None) -> Dialect:
     """The dialect under which the sample's rows are most alike in length."""
     candidates = [delimiter] if delimiter else [each for each in _USUAL + _RARE if each in sample]
     dialects = [dialect for each in candidates for dialect in _variations(each, sample)]
-    if len(dialects) == 1 and dialects[0].delimiter in _USUAL and dialects[0].delimiter in sample.partition("\n")[0]:
+    top = re.split("[\r\n]", sample[:8192].lstrip(), maxsplit=1)[0]
+    if len(dialects) == 1 and dialects[0].delimiter in _USUAL and dialects[0].delimiter in top:
         return dialects[0]
     scores = {dialect: _score(dialect, sample) for dialect in dialects}
     usual = {dialect: score for dialect, score in scores.items() if delimiter or dialect.delimiter in _USUAL}
@@ -70,7 +71,8 @@ def _variations(delimiter: str, sample: str) -> Iterator[Dialect]:
     padded = False
     if delimiter != " " and (f"{delimiter} " in sample or f" {delimiter}" in sample):
         unquoted = re.sub(r'"[^"]*"', '""', sample[:8192])
-        sides = ((f"{delimiter} ", rf"{separator}[^\s{separator}]"), (f" {delimiter}", rf"[^\s{separator}]{separator}"))
+        after, before = rf'{separator}[^\s"{separator}]', rf'[^\s"{separator}]{separator}'
+        sides = ((f"{delimiter} ", after), (f" {delimiter}", before))
         padded = any(spaced in unquoted and not re.search(tight, unquoted) for spaced, tight in sides)
     plain = Dialect(delimiter, padded=padded)
     if "'" in sample and re.search(rf"^'[^'\n]*'{separator} ?'[^'\n]*'(?:{separator}|\r?$)", sample, re.MULTILINE):

@@ -1,9 +1,13 @@
 """Workbooks: xlsx, xlsb, xls and ods. Cells are read as text, so a sheet gives what its CSV would."""
 
+import re
 from collections.abc import Iterator
 from datetime import timedelta
 from decimal import Decimal
+from functools import partial
 from itertools import islice
+from typing import IO
+from zipfile import ZipFile
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,14 +24,15 @@ from python_calamine import (
 from headrace.basics.errors import HeadraceError
 from headrace.basics.values import plain_text
 from headrace.sources.base import Note, Piece
-from headrace.sources.files.formats.archives import listed, matches
-from headrace.sources.files.formats.content import Content, Description, cut_short
+from headrace.sources.files.formats.archives import ZIP_START, listed, matches
+from headrace.sources.files.formats.content import Content, Description, cut_short, unpacking
 from headrace.sources.files.formats.grid import grid_rows
 from headrace.sources.files.formats.header import SAMPLE_ROWS, GridRow, find_header
 from headrace.sources.files.formats.limits import MAX_CELLS, require_few_columns
 from headrace.sources.files.options import FileOptions
 
 _CELLS_AT_ONCE = 200_000
+_NO_RESULT = re.compile(rb'(?<! t="str")><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | Description]:
@@ -36,6 +41,10 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
         with content.seekable() as stream, CalamineWorkbook.from_filelike(stream) as book:
             sheets, others = _named(book, options.sheet) if options.sheet is not None else _only_table(book)
             yield Description({"format": "workbook", "sheet": sheets[0].name, "sheets": book.sheet_names})
+            if content.start.startswith(ZIP_START) and _lacks_results(stream):
+                yield Note(
+                    "it has formulas that have never been calculated, and they are gaps. Save it from a spreadsheet."
+                )
     except PasswordError:
         raise HeadraceError("it needs a password.", "Save it without one.") from None
     except CalamineError as error:
@@ -48,6 +57,16 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
         yield Note(f"the sheet {sheets[0].name} was read, and not {listed(others)}. To choose, say sheet= (--sheet).")
     for sheet in sheets:
         yield from _read_sheet(sheet, options, part)
+
+
+def _lacks_results(stream: IO[bytes]) -> bool:
+    """A program that writes formulas leaves their results out, and calamine gives such cells as empty."""
+    with unpacking(), ZipFile(stream) as archive:
+        for name in filter(lambda name: name.startswith("xl/worksheets/sheet"), archive.namelist()):
+            with archive.open(name) as sheet:
+                if any(map(_NO_RESULT.search, iter(partial(sheet.read, 1 << 20), b""))):
+                    return True
+    return False
 
 
 def _sheets(book: CalamineWorkbook) -> list[str]:

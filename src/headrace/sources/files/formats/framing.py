@@ -120,12 +120,17 @@ class _Patterns(NamedTuple):
 @cache
 def _patterns(dialect: Dialect) -> _Patterns:
     quote, between, pad = dialect.quote, re.escape(dialect.delimiter), " *+" if dialect.padded else ""
-    inside = (
-        rf"(?:[^{quote}\\]++|\\[\s\S]|{quote}{quote})*+" if dialect.backslash else f"(?:[^{quote}]++|{quote}{quote})*+"
+    # Groups are atomic rather than possessive, and a record captures none, as Python 3.11 has faults in both.
+    text = rf"[^{quote}\\]++|\\[\s\S]" if dialect.backslash else f"[^{quote}]++"
+    inside = f"(?>(?:{text}|{quote}{quote})*)"
+    quoted, plain = f"{quote}{inside}{quote}", rf"(?!{quote})[^{between}\r\n]*+"
+    value = f"{pad}(?:{quoted}{pad}|{plain})"
+    leading = f"(?>(?:{value}{between})*)"
+    sources = (
+        rf"{leading}{value}(?:\r\n|\n|\r)",
+        rf"{leading}{pad}{quote}{inside}\Z",
+        f"{pad}(?:({quoted}){pad}|({plain}))(?:{between}|$)",
     )
-    value = rf"{pad}(?:({quote}{inside}{quote}){pad}|(?!{quote})([^{between}\r\n]*+))"
-    leading = f"(?:{value}{between})*+"
-    sources = (rf"{leading}{value}(?:\r\n|\n|\r)", rf"{leading}{pad}{quote}{inside}\Z", f"{value}(?:{between}|$)")
     return _Patterns(*(re.compile(source.encode()) for source in sources))
 
 

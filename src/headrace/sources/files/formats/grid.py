@@ -13,7 +13,7 @@ from headrace.basics.parts import Reject
 from headrace.basics.types import tagged
 from headrace.sources.base import Piece, Rows
 from headrace.sources.files.formats.header import Header
-from headrace.sources.files.formats.margins import footer_rows
+from headrace.sources.files.formats.margins import footer_rows, title_rows
 
 _FEW_ROWS = 64
 
@@ -45,9 +45,13 @@ def grid_rows(
     if is_last:
         set_aside(footer_rows(cells, lines))
     data = pa.Table.from_arrays(cells.columns[: len(names)], schema=_schema(tuple(names), tuple(separators)))
-    if header.is_present and not all(names):  # a margin that was left empty is no column
-        data = data.select([place for place, name in enumerate(names) if name or data[place].null_count < len(data)])
+    while header.is_present and data.num_columns > 1 and not names[-data.num_columns] and not _holds_any(data[0]):
+        data = data.remove_column(0)  # a margin that was left empty is no column
     return [Rows(data, part, lines), *rejects]
+
+
+def _holds_any(column: pa.ChunkedArray) -> bool:
+    return column.null_count < len(column)
 
 
 @lru_cache(maxsize=64)
@@ -60,7 +64,7 @@ def _odd_rows(cells: pa.Table, lines: pa.Array, header: Header) -> dict[int, str
     names = header.names
     reasons: dict[int, str] = {}
     for column in cells.columns[len(names) :]:
-        if column.null_count < len(column):
+        if _holds_any(column):
             beyond = pc.indices_nonzero(pc.not_equal(pc.utf8_trim_whitespace(flat(column)), "")).to_pylist()
             reasons |= dict.fromkeys(beyond, "the row has values beyond the last column of the header")
     if header.units_line and len(lines) and lines[0].as_py() == header.units_line:
@@ -68,7 +72,8 @@ def _odd_rows(cells: pa.Table, lines: pa.Array, header: Header) -> dict[int, str
     # Each call into Arrow costs more than a look at a few values.
     few = {(text or "").strip() for text in cells[0].to_pylist()} if len(cells) <= _FEW_ROWS else None
     if len(names) > 1 and any(names) and (few is None or names[0] in few):
-        reasons |= dict.fromkeys(_all_match(cells, names), "the row repeats the header")
+        for place in _all_match(cells, names):
+            reasons |= title_rows(cells, place) | {place: "the row repeats the header"}
     if few is None or "" in few:
         reasons |= dict.fromkeys(_all_match(cells, [""] * cells.num_columns), "")
     return reasons

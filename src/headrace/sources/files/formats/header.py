@@ -109,7 +109,7 @@ def _mostly_filled(rows: Sequence[GridRow], column: int, has_header: bool) -> bo
 
 
 def _most_common(values: list[int]) -> int:
-    return Counter(values).most_common(1)[0][0]
+    return max(dict.fromkeys(values), key=values.count)
 
 
 def _below_title(rows: Sequence[GridRow]) -> int:

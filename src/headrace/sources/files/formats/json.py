@@ -22,7 +22,7 @@ from headrace.sources.files.options import FileOptions
 
 _CELLS_AT_ONCE = 500_000
 _LINES = re.compile(r"\{[^\r\n]*+[\r\n]\s*\{[^\r\n]*\},?[ \t]*(?:[\r\n]|$)|\{[^\r\n]*\}[ \t]*[\r\n]\s*[^\s,\]}]")
-_OPENS_LIST = re.compile(r"[^\r\n]*[\[:]\s*[\r\n]|[^\r\n]*,[ \t]*[\r\n]")
+_OPENS_LIST = re.compile(r"[^\r\n]*[\[:]\s*[\r\n]|[^\r\n]*[^}],[ \t]*[\r\n]")
 _OBJECT_FOLLOWS = re.compile(r"[\r\n]\}\s*\{")
 _LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
 _EMPTY_LIST = re.compile(r"\[\s*\]")

@@ -40,11 +40,25 @@ def find_layout(start: bytes, options: FileOptions) -> Layout:
     rows = [row for row in grid if row.line >= header.first_line]
     if not delimiter and options.header is None and (len(header.names) == 1 or dialect.padded):
         _require_table(rows, header, dialect)
-    widths = Counter(len(row.cells) for row in rows if len(row.cells) >= len(header.names))
     top = next(islice(re.finditer(r"[^\r\n]*(?:\r\n|\n|\r|$)", sample), header.first_line - 1, None))[0]
     quotes_all = top.count(dialect.quote) >= 2 * len(header.names)
+    if quotes_all and header.is_present and _has_row_names(rows):
+        note = "the header has one name too few, so the first column was taken for row names, as R writes them."
+        header = header._replace(names=["", *header.names], notes=[*header.notes, note])
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) >= len(header.names))
     line_end = "CRLF" if sample.count("\r\n") * 2 > sample.count("\n") else "CR" if top.endswith("\r") else "LF"
     return Layout(dialect, header, widths.most_common(1)[0][0], quotes_all, line_end)
+
+
+def _has_row_names(rows: Sequence[GridRow]) -> bool:
+    top, *below = (row.cells for row in rows if row.cells)
+    is_wider = len(below) > 1 and all(len(cells) == len(top) + 1 for cells in below)
+    return (
+        is_wider
+        and all(top)
+        and any(cells[-1] for cells in below[:2])
+        and len({cells[0] for cells in below}) == len(below)
+    )
 
 
 def _require_table(rows: Sequence[GridRow], header: Header, dialect: Dialect) -> None:

@@ -1,4 +1,4 @@
-"""The rows below a table that are not part of it: its totals, and notes."""
+"""The rows around a table that are not part of it: its totals, notes, and the titles of further pages."""
 
 import re
 from collections.abc import Sequence
@@ -36,6 +36,18 @@ def footer_rows(data: pa.Table, lines: pa.Array) -> dict[int, str]:
         after_gap = lines[place].as_py() > lines[place - 1].as_py() + 1 and len(cells[0].split()) > 3
         if is_note(cells[0]) or (after_gap and not any("\n" in (c[place - 1].as_py() or "") for c in data.columns)):
             found |= dict.fromkeys(waiting, "the row is a note below the table")
+    return found
+
+
+def title_rows(cells: pa.Table, header: int) -> dict[int, str]:
+    """The places of the titles above a header that is repeated at the place `header`."""
+    found = {}
+    for place in range(header - 1, max(-1, header - 1 - _MOST_ROWS), -1):
+        texts = (column[place].as_py() or "" for column in cells.columns)
+        words = next(texts).split()
+        if any(map(str.strip, texts)) or 0 < len(words) < 4:
+            break
+        found[place] = "the row is a title"
     return found
 
 

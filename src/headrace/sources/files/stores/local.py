@@ -24,6 +24,12 @@ def is_pattern(path: str) -> bool:
     return "*" in path or "?" in path or path.endswith("/")
 
 
+def is_unfinished(path: str, pattern: str) -> bool:
+    """Whether a file that matches `pattern` is one that an editor or a download is still working on."""
+    has_end = path.endswith(_UNFINISHED_ENDS) and not pattern.endswith(_UNFINISHED_ENDS)
+    return has_end or path.rpartition("/")[2].startswith(_UNFINISHED_STARTS)
+
+
 class LocalStore(Store):
     """With `relative`, files under `root` are named from there, so that moving the project reloads nothing."""
 
@@ -49,7 +55,7 @@ class LocalStore(Store):
 
     def verify(self, name: str) -> None:
         path, signature, _ = self._listed[name]
-        if _signature(Path(path).stat()) != signature:
+        if _signature(os.stat(path)) != signature:  # noqa: PTH116
             raise TransientError("it changed while it was being read.", "A later run will load it, once it is written.")
 
     @cached_property
@@ -84,7 +90,7 @@ class LocalStore(Store):
 
     def _matches(self, given: str) -> list[str]:
         pieces = Path(given).parts
-        in_root = len(Path(self._root).parts) if self._root and given.startswith(self._root) else 0
+        in_root = len(Path(self._root).parts) if self._root and given.startswith(self._root) else 1
         fixed = next(count for count, piece in enumerate(pieces) if count >= in_root and is_pattern(piece))
         folder = Path(*pieces[:fixed])
         try:
@@ -99,12 +105,7 @@ class LocalStore(Store):
             pattern = stem + dot + "".join(f"[{letter.lower()}{letter.upper()}]" for letter in suffix)
         prefix = str(folder).rstrip("/") + "/"
         found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
-        asked_for = tuple(end for end in _UNFINISHED_ENDS if not given.endswith(end))
-        return [
-            prefix + path
-            for path in found
-            if not path.endswith(asked_for) and not path.rpartition("/")[2].startswith(_UNFINISHED_STARTS)
-        ]
+        return [prefix + path for path in found if not is_unfinished(path, given)]
 
     def _name(self, path: str) -> str:
         name = path.removeprefix(self._root)

@@ -1,0 +1,123 @@
+import io
+from datetime import date, datetime, time, timedelta
+
+import openpyxl
+import xlwt
+from odf.opendocument import OpenDocumentSpreadsheet
+from odf.table import Table, TableCell, TableRow
+from odf.text import P
+
+from headrace import Files, Money
+from support.reading import raw, typed
+
+
+def saved(book):
+    buffer = io.BytesIO()
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+def xlsx(hidden=(), **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name in hidden else "visible"
+        for row in rows:
+            sheet.append(row)
+    return saved(book)
+
+
+def test_cells_keep_their_values(tmp_path):
+    cells = {
+        "whole": ([3.0, 1e15], "bigint", ["3", "1000000000000000"]),
+        "exact": ([1.125, 2.644], "numeric", ["1.125", "2.644"]),
+        "tiny": ([1e-5, 2e-5], "numeric", ["0.00001", "0.00002"]),
+        "code": (["007", 12], "text", ["007", "12"]),
+        "day": ([date(2031, 3, 2), None], "date", ["2031-03-02", None]),
+        "at": (
+            [datetime(2031, 3, 2), datetime(2031, 3, 2, 4, 5, 6)],
+            "timestamp without time zone",
+            ["2031-03-02 00:00:00", "2031-03-02 04:05:06"],
+        ),
+        "clock": ([time(9, 30), timedelta(hours=30, minutes=5)], "text", ["09:30:00", "30:05:00"]),
+        "paid": ([True, False], "boolean", ["true", "false"]),
+        "typed": ([1.125, "12,500001"], "numeric", ["1.125000", "12.500001"]),
+    }
+    rows = [list(cells), *zip(*(values for values, _, _ in cells.values()), strict=True)]
+    for decimal in (None, ","):
+        columns, _ = typed(tmp_path, xlsx(s=rows), decimal=decimal)
+        assert columns == {name: (type_, texts) for name, (_, type_, texts) in cells.items()}
+
+
+def test_titles_margins_and_totals_are_handled_as_in_text(tmp_path):
+    rows = [
+        [],
+        [None, "Stock"],
+        [],
+        [None, "item", "qty"],
+        [None, "nut", 5],
+        [],
+        [None, "bolt", 7],
+        [None, "Total", 12],
+    ]
+    found = raw(tmp_path, xlsx(s=rows))
+    assert (found.headers, found.rows, found.lines) == (["item", "qty"], [("nut", "5"), ("bolt", "7")], [5, 7])
+    assert found.rejects == {8: "the row holds the totals"}
+
+
+def test_an_error_cell_is_no_gap(project, warehouse):
+    project.write("f.xlsx", xlsx(s=[["id", "share"], [1, 0.125], [2, "#DIV/0!"]]))
+    project.load(Files("f.xlsx"), columns={"share": Money(decimal=",")})
+    assert warehouse.texts("t") == [("1", "0.125")]
+    assert warehouse.rejects() == [("f.xlsx", 3, "share is not a number", {"id": "2", "share": "#DIV/0!"})]
+
+
+def test_a_formula_that_was_never_calculated_is_no_gap(tmp_path):
+    found = raw(tmp_path, xlsx(s=[["a", "b"], [1, "=A2*2"]]))
+    assert "formulas that have never been calculated" in found.notes
+
+
+def test_no_sheet_is_ignored_in_silence(tmp_path):
+    jan, feb = [["id", "n"], [1, "a"]], [["id", "n"], [2, "b"]]
+    book = xlsx(Jan=jan, Feb=feb, Empty=[])
+    assert "it has 2 sheets with data: Jan, Feb. Name one with sheet=" in raw(tmp_path, book).error
+    for sheet in ("feb", 2, "2"):
+        assert raw(tmp_path, book, sheet=sheet).rows == [("2", "b")]
+    assert raw(tmp_path, book, sheet="*").rows == [("1", "a"), ("2", "b")]
+    assert "no sheet 'Mar'. Choose from: Jan, Feb, Empty." in raw(tmp_path, book, sheet="Mar").error
+    assert "it is empty" in raw(tmp_path, book, sheet="Empty").error
+    found = raw(tmp_path, xlsx(About=[["Made by us"]], Jan=jan, Old=feb, hidden=["Old"]))
+    assert found.rows == [("1", "a")]
+    assert "the sheet Jan was read, and not About, Old" in found.notes
+
+
+def test_a_sheet_with_only_a_header_has_columns(tmp_path):
+    found = raw(tmp_path, xlsx(s=[["id", "n"]]))
+    assert (found.headers, found.rows, found.error) == (["id", "n"], [], "")
+
+
+def test_xls(tmp_path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("s")
+    for place, (name, value) in enumerate({"id": 7, "sum": 0.1 + 0.2, "third": 1 / 3, "day": date(2031, 3, 2)}.items()):
+        sheet.write(0, place, name)
+        sheet.write(1, place, value, xlwt.easyxf(num_format_str="DD/MM/YYYY" if name == "day" else "General"))
+    whole = saved(book)
+    assert raw(tmp_path, whole).rows == [("7", "0.3", "0.3333333333333333", "2031-03-02")]
+    for size in range(8, 2000, 97):
+        assert "cut short" in raw(tmp_path, whole[:size]).error
+
+
+def test_ods(tmp_path):
+    book, table, top, row = OpenDocumentSpreadsheet(), Table(name="s"), TableRow(), TableRow()
+    for name in ("id", "day"):
+        top.addElement(cell := TableCell(valuetype="string"))
+        cell.addElement(P(text=name))
+    row.addElement(TableCell(valuetype="float", value=7))
+    row.addElement(TableCell(valuetype="date", datevalue="2031-03-02"))
+    table.addElement(top)
+    table.addElement(row)
+    book.spreadsheet.addElement(table)
+    found = raw(tmp_path, saved(book))
+    assert (found.headers, found.rows) == (["id", "day"], [("7", "2031-03-02")])
