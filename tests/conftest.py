@@ -4,8 +4,11 @@ import re
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from support.clickhouse import clickhouse_server  # noqa: F401
+from support.mariadb import mariadb, mariadb_server  # noqa: F401
 from support.postgres import Server
 from support.project import Folder
+from support.s3 import bucket, minio  # noqa: F401
 from support.web import WebServer
 
 # Each example is a whole run, so shrinking a failure would take many minutes.

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import LINE, PART, conform, data_of, flat, runs_of, table_of, with_origin
+from headrace.basics.batches import LINE, PART, conform, data_of, flat, runs_of, table_of, text_bytes, with_origin
 from headrace.basics.errors import HeadraceError, nearest
 from headrace.basics.frames import ROW, from_frame, from_series, to_frame
 from headrace.basics.functions import name_of, user_code
@@ -80,6 +80,11 @@ class Transformer:
         table = from_frame(result)
         if not table.num_columns:
             raise HeadraceError(f"The transform {name_of(self.function)} returned no columns.", "Return at least one.")
+        for name, values in zip(table.schema.names, table.columns, strict=True):
+            if pa.types.is_string(values.type) and not text_bytes(flat(values)).min(initial=1):
+                raise HeadraceError(
+                    f"The transform put a NUL character in {name}, which cannot be stored.", "Remove it."
+                )
         rows = _rows_by_index(result, len(data)) if rows is None else rows
         dropped = [field for field in data.schema if field.name not in table.schema.names and tag(field, "sql")]
         columns = (

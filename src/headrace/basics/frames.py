@@ -6,9 +6,12 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.core.arrays.arrow.array import ARROW_ARITHMETIC_FUNCS
 
 from headrace.basics.batches import flat, table_of
 from headrace.basics.decimals import to_decimal
+from headrace.basics.errors import HeadraceError
 from headrace.basics.types import base_type, tag
 from headrace.basics.values import Column, from_arrow, from_python, from_records
 
@@ -17,6 +20,10 @@ ROW = "_row"
 
 _MAX_DIGITS = 76
 _USUAL_DIGITS = 18
+
+# pandas refuses `%` on Arrow-backed columns, though Arrow has the same operation as Python's.
+if ARROW_ARITHMETIC_FUNCS.get("mod") is NotImplemented:
+    ARROW_ARITHMETIC_FUNCS.update(mod=pc.modulo_checked, rmod=lambda right, left: pc.modulo_checked(left, right))
 
 
 def to_frame(data: pa.Table) -> pd.DataFrame:
@@ -70,7 +77,13 @@ def from_series(name: str, series: pd.Series) -> Column:
         series = series.astype("string")
     if series.dtype == "float64" and series.isna().all():
         return from_arrow(name, pa.nulls(len(series)))  # what pandas gives when it has no value to take a type from
-    return from_arrow(name, pa.array(series))
+    try:
+        values = pa.array(series)
+    except (pa.ArrowException, TypeError):
+        raise HeadraceError(
+            f"The column {name} has the type {series.dtype}, which cannot be stored.", "Convert it."
+        ) from None
+    return from_arrow(name, values)
 
 
 def from_anything(rows: pd.DataFrame | pa.Table | Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> pa.Table:

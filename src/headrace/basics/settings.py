@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -27,6 +27,7 @@ class Setting(Declaration):
     _: KW_ONLY
     default: str | None = None
     sample: str | None = None
+    below: str = ""
 
     @property
     def is_set(self) -> bool:
@@ -37,7 +38,12 @@ class Setting(Declaration):
         value = os.environ.get(self.name) or self.default
         if value is None:
             raise not_set(self.name)
-        return value
+        return f"{value.rstrip('/')}/{self.below}" if self.below else value
+
+    def __truediv__(self, path: str) -> "Setting":
+        """A path inside the folder, or under the URL, that this setting names."""
+        sample = self.sample and f"{self.sample.rstrip('/')}/{path}"
+        return replace(self, sample=sample, below=f"{self.below}/{path}".lstrip("/"))
 
 
 def not_set(name: str, why: str = "") -> HeadraceError:

@@ -45,7 +45,8 @@ def tagged(field: pa.Field, **tags: str) -> pa.Field:
     """`field` with more tags.
 
     - `sql`: its PostgreSQL type.
-    - `untyped`: its text is yet to be given a type. The value is the file's separator, which hints at the decimal mark.
+    - `untyped`: its text is yet to be given a type. The value hints at the decimal mark: it is the file's
+      separator, or "plain" for a sheet's own numbers. With "json", only dates are looked for.
     - `header`: what the source calls it.
     """
     return field.with_metadata({**(field.metadata or {}), **{key.encode(): value for key, value in tags.items()}})

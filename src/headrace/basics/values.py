@@ -47,7 +47,7 @@ def from_python(name: str, values: Sequence[Any]) -> Column:
         return text_field(name, "jsonb"), _texts(values, to_json)
     if kinds == {UUID}:
         return text_field(name, "uuid"), _texts(values, str)
-    if Decimal in kinds and kinds <= {Decimal, int}:
+    if kinds <= {Decimal, int} and (Decimal in kinds or any(value and abs(value) >= 2**63 for value in values)):
         return text_field(name, "numeric"), _texts(values, plain_text)
     if not _mixes_times(values, kinds) and not (bool in kinds and len(kinds) > 1) and kinds != {str, bytes}:
         try:

@@ -18,25 +18,24 @@ FORMAT = 1
 
 def code_fingerprint(spec: Spec, mode: Mode, root: Path) -> str:
     declared = (spec.source.fingerprint(), mode, repr(spec.columns), spec.into.fingerprint())
-    return digest(FORMAT, spec.owner, declared, sorted(_sources(list(spec.modules), root)))
+    hashes = {path: xxh3_64_hexdigest(text) for path, text in own_modules(spec, root).values()}
+    return digest(FORMAT, spec.owner, declared, sorted(hashes.values()))
 
 
-def _sources(names: list[str], root: Path) -> Iterator[str]:
-    """A hash of each of these modules that is the project's own, and of those that they import, directly or not."""
-    seen = set()
+def own_modules(spec: Spec, root: Path) -> dict[str, tuple[Path, bytes]]:
+    """The project's modules that declare the pipeline, and those that they import, directly or not, with their text."""
+    modules: dict[str, tuple[Path, bytes]] = {}
+    names = list(spec.modules)
     while names:
         name = names.pop()
-        path = _own_file(name, root)
-        if path and path not in seen:
-            seen.add(path)
-            text = path.read_bytes()
-            package = name if path.name == "__init__.py" else name.rpartition(".")[0]
-            names += _imports(text, package)
-            yield xxh3_64_hexdigest(text)
+        if name not in modules and (path := _own_file(name, root)):
+            modules[name] = (path, path.read_bytes())
+            names += _imports(modules[name][1], name if path.name == "__init__.py" else name.rpartition(".")[0])
+    return modules
 
 
 def _own_file(name: str, root: Path) -> Path | None:
-    if name.partition(".")[0] == "headrace":
+    if name.partition(".")[0] in ("", "headrace"):
         return None
     loaded = getattr(sys.modules.get(name), "__file__", None)
     stem = root.joinpath(*name.split("."))  # one that is imported inside a function is not loaded yet

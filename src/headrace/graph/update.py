@@ -41,7 +41,8 @@ def _update(spec: Spec, context: Context, ledger: Ledger, code: str, every_part:
         context.outcome.rows = ledger.rows
     every_part = every_part or (condition == "edited" and context.mode == "mirror")
     context.progress.show("looking for changes")
-    with closing(spec.source.open(context, ledger)) as reader:
+    still_true = Ledger(context.cursor, ledger.destination) if condition == "missing" else ledger
+    with closing(spec.source.open(context, still_true)) as reader:
         stamp = reader.stamp()
         stamp = stamp and digest(stamp, code)
         if stamp and stamp == ledger.stamp and not every_part and condition != "missing":
@@ -65,7 +66,7 @@ def _load(plan: Plan, held: list[HeadraceError], task_id: str) -> Plan:
         from headrace.graph.stages import run_stages
 
         try:
-            with workers_for(plan.spec, plan.context) as workers:
+            with workers_for(plan.spec, plan.context.project.root) as workers:
                 run_stages(replace(plan, workers=workers), task_id)
             return plan
         except PartsHeld as parts:

@@ -12,9 +12,11 @@ from headrace.basics.errors import UsageError
 
 _SEPARATE_PREFIX = {"warehouse": "LOCAL_DB", "source": "DB"}
 _SEPARATE = {"NAME": "dbname", "USER": "user", "PASSWORD": "password", "HOST": "host", "PORT": "port"}
-# The password runs to the last "@", since people paste it unescaped.
+# The password runs to the last "@", since people paste it unescaped. One in the query ends no login.
 _URL = re.compile(
-    r"(?P<scheme>[\w+]+)://(?:(?P<user>[^:/?]*)(?::(?P<password>.*))?@(?![^?/]*=))?(?P<rest>.*)", re.DOTALL
+    r"(?P<scheme>[\w+]+)://"
+    r"(?:(?![^/@:]*(?::\d+)?/[^@?]*\?\w+=)(?P<user>[^:/?]*)(?::(?P<password>.*))?@)?(?P<rest>.*)",
+    re.DOTALL,
 )
 
 

@@ -96,7 +96,8 @@ class PostgresReader(Reader):
         schema = schema_of([column.name for column in self._columns], self._types)
         yield Rows(schema.empty_table(), parts[0].id)
         with self._snapshot.explained():
-            shared = remote and self._pages and one(self._cursor, "SELECT pg_export_snapshot()")
+            reachable = not self._address.parameters().get("host", "/").startswith("/")  # not a Unix socket
+            shared = remote and reachable and self._pages and one(self._cursor, "SELECT pg_export_snapshot()")
             for query in self._queries([part for part in parts if part.name != _COLUMNS], bool(shared)):
                 text = query.as_string(self._cursor)
                 if shared:

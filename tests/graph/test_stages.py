@@ -1,0 +1,146 @@
+"""Checkpoints, resuming, and what counts as a change."""
+
+import json
+import shutil
+import stat
+
+import pyarrow as pa
+import pytest
+
+from headrace import Files, Integer
+
+FILE = Files("t.csv")
+STAGES = ("raw", "validated", "transformed", "loaded")
+
+
+@pytest.fixture
+def failed_load(project, warehouse):
+    """A run whose Load failed, and whose cause has been mended since."""
+    project.write("t.csv", "id\n1\n")
+    project.load(FILE)
+    warehouse.execute("ALTER TABLE t ADD CONSTRAINT small CHECK (id < 10)")
+    project.write("t.csv", "id\n1\n12345\n")
+    assert not project.run(FILE).ok
+    warehouse.execute("ALTER TABLE t DROP CONSTRAINT small")
+
+
+def batch(project, stage):
+    [path] = project.root.glob(f"data/{stage}/t/*/0*.arrow")
+    return path
+
+
+def test_s8_a_failed_load_resumes_without_extracting_again(project, warehouse, failed_load):
+    written = batch(project, "raw").stat().st_mtime_ns
+    assert project.load(FILE).read == 2
+    assert warehouse.texts("t") == [("1",), ("12345",)]
+    assert batch(project, "raw").stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize("stage", STAGES[:3])
+@pytest.mark.parametrize("damage", ["bit", "cut", "deleted", "manifest"])
+def test_a_damaged_checkpoint_is_made_again(project, warehouse, failed_load, stage, damage):
+    path = batch(project, stage)
+    content = path.read_bytes()
+    if damage == "deleted":
+        shutil.rmtree(project.root / "data" / stage)
+    elif damage == "manifest":
+        manifest = path.with_name("manifest.json")
+        manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"batches": []}))
+    else:
+        flipped = content.replace(b"12345", b"12346").replace((12345).to_bytes(8, "little"), bytes(8))
+        path.write_bytes(flipped if damage == "bit" else content[:100])
+    project.load(FILE)
+    assert warehouse.texts("t") == [("1",), ("12345",)]
+
+
+def test_checkpoints_are_private_arrow_files_of_which_only_the_newest_stay(project):
+    for number in range(3):
+        project.write("t.csv", f"Order ID\n{number}\n")
+        project.load(FILE)
+    for stage in STAGES:
+        assert stat.S_IMODE((project.root / "data" / stage).stat().st_mode) == 0o700
+        assert len(list(project.root.glob(f"data/{stage}/t/*"))) == 1
+    assert [pa.ipc.open_file(batch(project, stage)).read_all()["order_id"].to_pylist() for stage in STAGES[:2]] == [
+        ["2"],
+        [2],
+    ]
+    assert not list(project.root.glob("data/runs/*"))
+
+
+def test_force_reads_again_and_writes_nothing(project):
+    project.write("t.csv", "id\n1\n")
+    project.load(FILE)
+    written = batch(project, "raw").stat().st_mtime_ns
+    outcome = project.load(FILE, force=True)
+    assert (outcome.read, outcome.added) == (1, 0)
+    assert batch(project, "raw").stat().st_mtime_ns > written
+
+
+def test_rejects_leave_when_the_source_is_mended(project, warehouse):
+    project.write("t.csv", "id\n1\nx\n")
+    outcome = project.load(FILE, columns={"id": Integer()})
+    assert (outcome.read, outcome.passed, outcome.reasons) == (2, 1, {"id is not a whole number": 1})
+    assert warehouse.rejects() == [("t.csv", 3, "id is not a whole number", {"id": "x"})]
+    project.write("t.csv", "id\n1\n2\n")
+    project.load(FILE, columns={"id": Integer()})
+    assert warehouse.rejects() == []
+
+
+def test_s16_an_excluded_value_reaches_no_checkpoint_and_no_reject(project, warehouse):
+    project.write("t.csv", "id,Card\n1,SECRET\nx,SECRET\n3,4,SECRET\n")
+    assert project.load(Files("t.csv", exclude=["card"]), columns={"id": Integer()}).rejected == 2
+    assert "SECRET" not in str(warehouse.rejects())
+    assert not [path for path in project.root.glob("data/**/*") if path.is_file() and b"SECRET" in path.read_bytes()]
+    assert "Did you mean 'card'?" in project.run(Files("t.csv", exclude=["crad"])).way_on
+
+
+def test_s12_the_table_follows_a_change_in_code_that_the_pipeline_imports(project, warehouse):
+    project.write("t.csv", "id\n1\n")
+    project.write("rules/__init__.py", "")
+    project.write("rules/cleaning.py", "def clean(rows):\n    from .factor import FACTOR\n    return rows * FACTOR\n")
+    project.write("unrelated.py", "")
+    project.declare("""
+        from rules.cleaning import clean
+        class T(Pipeline):
+            source, transform, into = Files("t.csv"), clean, Table("t")
+    """)
+    for factor in (2, 30):
+        project.write("rules/factor.py", f"FACTOR = {factor}\n")
+        assert project.cli("run").returncode == 0
+        assert warehouse.texts("t") == [(str(factor),)]
+    project.write("unrelated.py", "x = 1")
+    assert "unchanged" in project.cli("run").stdout
+
+
+def test_an_idle_run_imports_no_pandas_and_no_arrow(project, source):
+    project.write("t.csv", "id\n1\n")
+    source.execute("CREATE TABLE t AS SELECT 1 AS id")
+    project.declare("""
+        class A(Pipeline):
+            source, columns, into = Files("t.csv"), {"id": Integer()}, Table("a")
+        class B(Pipeline):
+            source, into = Database("t"), Table("b")
+    """)
+    project.cli("run")
+    result = project.cli("run", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert (result.returncode, "luigi" in imported) == (0, True)
+    assert not imported & {"pandas", "pyarrow", "numpy", "sqlalchemy", "bs4", "rich"}
+
+
+def test_a_join_runs_after_its_tables_and_is_skipped_when_one_fails(project, warehouse):
+    project.declare("""
+        class A(Pipeline):
+            source, into = Files("a.csv"), Table("a")
+        class Doubled(Pipeline):
+            after = [A]
+            source, into = Database(query="SELECT id * 2 AS id FROM a", connection="warehouse"), Table("doubled")
+    """)
+    result = project.cli("run", "--json")
+    assert (result.returncode, [each["state"] for each in json.loads(result.stdout)["pipelines"]]) == (
+        1,
+        ["failed", "skipped"],
+    )
+    project.write("a.csv", "id\n21\n")
+    assert project.cli("run", "doubled").returncode == 0
+    assert warehouse.texts("doubled") == [("42",)]
