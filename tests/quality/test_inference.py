@@ -109,6 +109,7 @@ def test_f4_what_is_ambiguous_stays_text_until_it_is_named(tmp_path, values, opt
 def test_the_separator_and_other_columns_speak_for_the_decimal_mark(tmp_path):
     assert column(tmp_path, ["1,250"], ",")[:2] == ("bigint", ["1250"])
     assert column(tmp_path, ["1.250"], ",")[:2] == ("numeric", ["1.250"])
+    assert "v was read with decimal commas" in column(tmp_path, ["1,2"], ",")[2]
     assert typed(tmp_path, "a\tb\n1.250\t2,5\n")[0]["a"] == ("text", ["1.250"])
     columns, found = typed(tmp_path, "a;b\n1.250;1.002,5\n")
     assert columns["a"] == ("bigint", ["1250"])

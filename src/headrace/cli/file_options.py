@@ -17,7 +17,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--decimal": {"type": click.Choice([".", ","]), "help": "For numbers that do not show their decimal mark."},
     "--record": {"metavar": "TYPE", "help": "In a file of mixed record types, the type to read."},
     "--parent": {"metavar": "TYPE", "help": "With --record: the record type that starts a parent."},
-    "--key-field": {"type": click.IntRange(min=1), "help": "With --parent: the field that holds its key."},
+    "--key-field": {"type": int, "help": "With --parent: the field that holds its key."},
 }
 
 

@@ -46,7 +46,12 @@ class Survey:
         sample = as_text(self._samples[name][name])
         if set(TIMES) & set(question.kinds) and not question.spelling.date_format and (doubt := short_years(sample)):
             return in_doubt(evidence, question, doubt, self.part_names)
-        return (self._guess(evidence, question, sample) if guess else None) or self._settle(evidence, question, sample)
+        decision = (guess and self._guess(evidence, question, sample)) or self._settle(evidence, question, sample)
+        is_unusual = question.strict and question.separator == "," and not question.decimal
+        if is_unusual and decision.reading and decision.reading.style == ",":
+            note = f'{name} was read with decimal commas. If its values are lists, say decimal="." (--decimal).'
+            return replace(decision, note=note)
+        return decision
 
     def _typed_fields(self, name: str) -> list[pa.Field]:
         return [field for field in self.fields[name] if not pa.types.is_null(field.type)]

@@ -174,6 +174,8 @@ def test_a_glob_takes_any_case_of_suffix_and_leaves_unfinished_files(project, wa
         ({"delimiter": ";;"}, "The delimiter cannot be ';;'"),
         ({"delimeter": ";"}, "Did you mean 'delimiter'?"),
         ({"header": 0}, "Say True or False"),
+        ({"record": 2}, "Give it as text"),
+        ({"record": "b", "parent": "a", "key_field": 1}, "1 is the type"),
         ({"sheet": 0}, "counted from 1"),
         ({"date_format": "DD/MM/YYYY"}, "Use the codes of strptime"),
         ({"date_format": "%Y-%Q"}, "Use the codes of strptime"),

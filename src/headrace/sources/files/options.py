@@ -39,6 +39,11 @@ class FileOptions(Declaration):
             raise UsageError("Sheets are counted from 1.", "Say sheet=1 for the first.")
         if (self.parent is None) != (self.key_field is None) or (self.parent is not None and self.record is None):
             raise UsageError("`parent` and `key_field` go together, with `record`.", "Give all three.")
+        for name, type_ in (("record", self.record), ("parent", self.parent)):
+            if type_ is not None and not (isinstance(type_, str) and type_.strip()):
+                raise UsageError(f"`{name}` cannot be {type_!r}.", 'Give it as text, as the file spells it: "02".')
+        if self.key_field is not None and not (isinstance(self.key_field, int) and self.key_field >= 2):
+            raise UsageError(f"`key_field` cannot be {self.key_field!r}.", "Fields count from 1, and 1 is the type.")
         try:
             "a".encode(self.encoding or "utf-8")
         except (LookupError, TypeError):

@@ -11,6 +11,7 @@ CLEAN = "item,price,day\nnut,12.50,2031-03-25\nhex bolt,1200.00,2031-04-02\nwash
 SAVED_AS = {
     "title": "Price list, spring\n\n" + CLEAN,
     "padded title": "Price list,,\nprinted today,,\n,,\n" + CLEAN,
+    "title as wide as the table": "Prices of: spring,made by Ann,2031-05-01\n\n" + CLEAN,
     "comments": "# made by a script\n# do not edit\n" + CLEAN,
     "empty rows": "\n\n" + CLEAN.replace("\n", "\n\n , ,\n"),
     "no last line end": CLEAN.strip(),
@@ -48,6 +49,7 @@ WITH_OTHER_ROWS = {
         ),
         {2: "the row belongs to the header: it holds units, or a rule"},
     ),
+    "joined files": (CLEAN.replace("washer", "\ufeffitem,price,day\nwasher"), {4: "the row repeats the header"}),
     "pages": (
         CLEAN.replace("washer", "Price list of spring page 2,,\nitem,price,day\nwasher"),
         {4: "the row is a title", 5: "the row repeats the header"},
@@ -110,6 +112,9 @@ def test_a_first_row_of_values_is_no_header_unless_the_user_says_so(tmp_path):
         ("[id],[name]\n1,Ann\n", [("1", "Ann")]),
         ("<id>,<name>\n1,Ann\n", [("1", "Ann")]),
         ("id,name\n", []),
+        ("id,,\n1,a,b\n2,c,d\n", [("1", "a", "b"), ("2", "c", "d")]),
+        ("name,city\n\nAnn,Oslo\nBob,Bern\n", [("Ann", "Oslo"), ("Bob", "Bern")]),
+        ("Amounts\n\namount\n1\n2\n", [("1",), ("2",)]),
     ],
 )
 def test_values_are_as_the_file_has_them(tmp_path, text, rows):
@@ -123,7 +128,7 @@ def test_lines_are_counted_through_titles_gaps_and_quoted_line_ends(tmp_path):
 
 
 def test_spaces_as_the_delimiter_must_be_named(tmp_path):
-    assert 'delimiter=" "' in raw(tmp_path, "x y\n1 2\n3 4\n").notes
+    assert "read as one column" in raw(tmp_path, "x y\n1 2\n3 4\n").notes
     assert raw(tmp_path, "x y\n1 2\n", delimiter=" ").rows == [("1", "2")]
 
 
@@ -140,6 +145,7 @@ def test_spaces_as_the_delimiter_must_be_named(tmp_path):
         (bytes(range(1, 256)) * 4, "it is binary data"),
         ("a,b\n1,2\n3,4\n5,6\n".encode("utf-16-le"), 'encoding="utf-16-le"'),
         ("Access denied.", "prose"),
+        ("Not Found\n", "prose"),
         ("Dear Ann,\n\nThanks for the figures, which came today.\nWe will look at them next week.\n\nBob\n", "prose"),
         ("Notes\n\nWe met on Monday and agreed on little.\nThe next meeting is in May or June.\n", "prose"),
         (

@@ -23,7 +23,7 @@ ZIP_START = b"PK\x03\x04"
 
 _COMPRESSIONS: dict[str, tuple[re.Pattern[bytes], Callable[[IO[bytes]], Any]]] = {
     "gz": (re.compile(rb"\x1f\x8b"), gzip.open),
-    "bz2": (re.compile(rb"BZh[1-9](?:1AY&SY|\x17rE8P)"), bz2.open),
+    "bz2": (re.compile(rb"BZh[1-9][1\x17]"), bz2.open),
     "xz": (re.compile(rb"\xfd7zXZ"), lzma.open),
     "zst": (re.compile(rb"\x28\xb5\x2f\xfd|[P-_]\x2a\x4d\x18"), partial(pa.CompressedInputStream, compression="zstd")),
 }
@@ -87,7 +87,7 @@ def _zip(content: Content, member: str | None) -> Iterator[Content]:
         elif "[Content_Types].xml" in names:
             raise HeadraceError("it is an Office document, not a table.", "Save the table as a workbook or as CSV.")
         else:
-            entries = {entry.filename: entry for entry in archive.infolist() if not entry.is_dir()}
+            entries = {entry.filename: entry for entry in archive.infolist() if entry.filename[-1:] not in "/"}
             yield from _members(content, "zip", entries, partial(_open_in_zip, archive), member)
 
 

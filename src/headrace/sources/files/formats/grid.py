@@ -16,6 +16,8 @@ from headrace.sources.files.formats.header import Header
 from headrace.sources.files.formats.margins import footer_rows, title_rows
 
 _FEW_ROWS = 64
+_BLANKS = " \t\r\n\xa0\ufeff"
+"""The last is the byte-order mark of a file that was joined to another."""
 
 
 def grid_rows(
@@ -70,7 +72,7 @@ def _odd_rows(cells: pa.Table, lines: pa.Array, header: Header) -> dict[int, str
     if header.units_line and len(lines) and lines[0].as_py() == header.units_line:
         reasons[0] = "the row belongs to the header: it holds units, or a rule"
     # Each call into Arrow costs more than a look at a few values.
-    few = {(text or "").strip() for text in cells[0].to_pylist()} if len(cells) <= _FEW_ROWS else None
+    few = {(text or "").strip(_BLANKS) for text in cells[0].to_pylist()} if len(cells) <= _FEW_ROWS else None
     if len(names) > 1 and any(names) and (few is None or names[0] in few):
         for place in _all_match(cells, names):
             reasons |= title_rows(cells, place) | {place: "the row repeats the header"}
@@ -82,9 +84,12 @@ def _odd_rows(cells: pa.Table, lines: pa.Array, header: Header) -> dict[int, str
 def _all_match(cells: pa.Table, texts: Sequence[str]) -> list[int]:
     """The rows whose cells are these texts, apart from spaces. The first column alone rules most rows out."""
     first = flat(cells[0])
-    rows = pc.indices_nonzero(pc.match_substring(first, texts[0]) if texts[0] else pc.less(first, "!").fill_null(True))
+    if texts[0]:
+        rows = pc.indices_nonzero(pc.or_(pc.starts_with(first, texts[0]), pc.ends_with(first, texts[0])))
+    else:
+        rows = pc.indices_nonzero(pc.less(first, "!").fill_null(True))
     for place, text in enumerate(texts):
         if not len(rows):
             break
-        rows = rows.filter(pc.equal(pc.utf8_trim_whitespace(flat(cells[place].take(rows))).fill_null(""), text))
+        rows = rows.filter(pc.equal(pc.utf8_trim(flat(cells[place].take(rows)), _BLANKS).fill_null(""), text))
     return rows.to_pylist()

@@ -115,8 +115,8 @@ def _most_common(values: list[int]) -> int:
 def _below_title(rows: Sequence[GridRow]) -> int:
     """The last row that could be a header and has only titles above it."""
     length = _most_common([len(row.cells) for row in rows[len(rows) // 3 :]])
-    if len(rows[0].cells) == length == rows[0].filled:  # the usual file, whose first row is as full as any
-        return 0
+    if len(rows[0].cells) == length == rows[0].filled:  # as full as any row, which in the usual file is the header
+        return int(len(rows) > 2 and _is_caption(*rows[:3]))
     start = 0
     for place, row in enumerate(rows[:_MAX_TITLE_ROWS]):
         if row.filled < 2 or sum(map(is_value, row.cells)) * 2 >= row.filled:
@@ -130,9 +130,18 @@ def _below_title(rows: Sequence[GridRow]) -> int:
             or (all_names and over_values and len(above.cells) != len(row.cells) == length)
             for above in rows[:place]
         )
-        if place and all(titles):
+        if place and all(titles) and (all_names or after_gap or not _is_data(row, rows[place + 1 :])):
             start = place
     return start
+
+
+def _is_caption(top: GridRow, second: GridRow, third: GridRow) -> bool:
+    """Whether a row as wide as the table is a title all the same: it stands apart, above a row of names."""
+    if second.line == top.line + 1 or third.line > second.line + 1 or any(map(_KINDS.fullmatch, second.cells)):
+        return False
+    if len(top.cells) == 1:
+        return is_value(third.cells[0]) or len(top.cells[0].split()) > len(second.cells[0].split()) + 2
+    return second.filled == top.filled and any(is_value(cell) or ": " in cell for cell in top.cells)
 
 
 def _is_data(top: GridRow, below: Sequence[GridRow]) -> bool:
@@ -147,10 +156,12 @@ def _is_data(top: GridRow, below: Sequence[GridRow]) -> bool:
         and all(int(b) == int(a) + 1 for a, b in pairwise(counting))
     ):
         return kinds[0] == "number" and counting[0] != "0"  # months or questions by number, or the columns of pandas
+    agrees = False
     for column, kind in enumerate(kinds):
         seen = Counter(_kind(row.cells[column]) for row in below[:50] if len(row.cells) > column)
         del seen[""]
         usual = seen.most_common(1)[0][0] if seen else ""
         if kind and usual not in ("", "text") and {kind, usual} != {"year", "number"} and kind != usual:
             return False
-    return True
+        agrees = agrees or (kind in ("number", "date") and bool(seen[kind] + seen["year"]))
+    return agrees

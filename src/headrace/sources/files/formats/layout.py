@@ -65,16 +65,25 @@ def _require_table(rows: Sequence[GridRow], header: Header, dialect: Dialect) ->
     """Any text can be read as one column, or as columns with ", " between them."""
     filled = [row for row in rows if row.filled]
     words = [" ".join(row.cells).split() for row in filled]
-    top, lengths = words[0], set(map(len, words))
+    top = words[0]
     is_one_column = len(header.names) == 1
-    if is_one_column and len(lengths) == 1 and len(top) > 1 and len(words) > 1 and any(map(is_value, words[1])):
-        header.notes.append(
-            'it was read as one column. If spaces separate its values, say delimiter=" " (--delimiter).'
-        )
+    if is_one_column and _may_be_several([row.cells[0] for row in filled]):
+        header.notes.append("it was read as one column. If it has more, name their delimiter= (--delimiter).")
         return
     is_even = sum(len(row.cells) == len(header.names) for row in filled) >= 0.8 * len(filled)
-    is_sentence = len(top) > 6 * len(header.names) or (len(top) > 1 and top[-1].endswith((".", "!", ",")))
+    is_sentence = len(top) > 6 * len(header.names) or (
+        len(top) > 1 and (len(filled) == 1 == len(header.names) or top[-1][-1] in ".!,")
+    )
     has_paragraphs = is_one_column and any(not row.cells for row in rows[: len(filled)])
     is_wordy = median(map(len, words)) >= 4 and (dialect.delimiter == "," or is_one_column)
     if (is_sentence and (is_one_column or is_wordy)) or (is_wordy and (has_paragraphs or not is_even)):
         raise HeadraceError("it looks like prose, not a table.", "If it is a table, say header=True (--header).")
+
+
+def _may_be_several(lines: Sequence[str]) -> bool:
+    """Whether some other mark splits each line into as many pieces, with numbers or dates among them."""
+    for mark in (None, *",;:") if len(lines) > 1 else ():
+        rows = [line.split(mark) for line in lines]
+        if len(rows[0]) > 1 and len(set(map(len, rows))) == 1 and any(map(is_value, rows[1])):
+            return True
+    return False
