@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,7 +32,15 @@ class SetAside(NamedTuple):
 
 
 def to_csv(records: Records, options: FileOptions) -> tuple[list[Lines], SetAside]:
-    return _by_type(records, options), _set_aside(records)
+    by_type = _by_type(records, options)
+    if options.parent is None:
+        by_type = [_without_blanks(lines) if lines.width == 2 else lines for lines in by_type]
+    return by_type, _set_aside(records)
+
+
+def _without_blanks(lines: Lines) -> Lines:
+    """A row of one empty value would be a blank line, which readers skip."""
+    return lines._replace(text=memoryview(re.sub(rb"(?m)^\n", b'""\n', lines.text)))
 
 
 def _by_type(records: Records, options: FileOptions) -> list[Lines]:

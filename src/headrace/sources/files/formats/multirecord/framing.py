@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from headrace.basics.errors import HeadraceError
-from headrace.sources.files.formats.content import Content
+from headrace.sources.files.formats.content import Content, cut_short
 from headrace.sources.files.formats.limits import MAX_RECORD_BYTES
 from headrace.sources.files.formats.multirecord import bai2
 from headrace.sources.files.formats.text import utf8_chunks
@@ -89,10 +89,7 @@ def _terminated(chunks: Iterable[bytes], terminator: bytes) -> Iterator[bytes]:
         if data.endswith(terminator):
             yield data.translate(bytes.maketrans(terminator, b"\n"), b"\r\n")
         elif data.strip(_PADDING):
-            raise HeadraceError(
-                f"it is cut short: its last record does not end in {terminator.decode()!r}.",
-                "Get the whole file, or wait until it is written.",
-            )
+            raise cut_short(f": its last record does not end in {terminator.decode()!r}")
 
 
 def _cut(chunks: Iterable[bytes], end: bytes) -> Iterator[bytes]:
