@@ -1,5 +1,6 @@
 """`headrace sql`."""
 
+import signal
 import sys
 from contextlib import closing
 from typing import TYPE_CHECKING
@@ -28,6 +29,8 @@ def sql(workspace: Workspace, query: str | None) -> None:
     from headrace.warehouse.access import WAREHOUSE, warehouse_address
     from headrace.warehouse.connection import connect
 
+    # Python would hear Ctrl-C only once the query ends. The server ends a query whose client is gone.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     with closing(connect(warehouse_address(workspace.project), WAREHOUSE)) as connection:
         if query is None and sys.stdin.isatty():
             _prompt(connection.cursor())

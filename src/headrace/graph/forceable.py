@@ -12,7 +12,8 @@ from headrace.graph.run import Run
 class ForceableTask(luigi.Task):
     """With `force=True` it runs again, once, and so does every ForceableTask that follows it.
 
-    Nothing is deleted beforehand, so an output that is written atomically stays until the new one is in place.
+    Its outputs are local files. None is deleted beforehand, so one that is written atomically stays until the new
+    one is in place.
 
         class Summary(ForceableTask):
             def output(self):
@@ -29,7 +30,8 @@ class ForceableTask(luigi.Task):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.task_id += f"_{Run.current().id}"
+        # Luigi's own id quotes the parameters, before their hash, and one may be a password.
+        self.task_id = f"{self.task_family}_{self.task_id.rpartition('_')[2]}_{Run.current().id}"
         self._versions_before: list[tuple[int, int] | None] | None = None
 
     def complete(self) -> bool:

@@ -10,9 +10,11 @@ import luigi
 from luigi.scheduler import Scheduler
 from luigi.worker import Worker
 
+from headrace.basics.parts import digest
 from headrace.basics.project import Project
 from headrace.basics.settings import redact
 from headrace.graph.dashboard import dashboard_port
+from headrace.graph.run import Run
 
 _PATIENCE_SECONDS = 0.5
 
@@ -24,27 +26,42 @@ class _Dashboard:
     def __init__(self, port: int | None) -> None:
         self._port = port
 
-    def tell(self, method: str, **values: Any) -> None:
+    def tell(self, method: str, **values: Any) -> Any:
+        """Returns luigid's answer, or None. One that fails to answer is not asked again."""
         if self._port is None:
-            return
+            return None
         from http.client import HTTPConnection, HTTPException
         from urllib.parse import urlencode
 
         connection = HTTPConnection("127.0.0.1", self._port, timeout=_PATIENCE_SECONDS)
         try:
-            body = urlencode({"data": json.dumps(_redacted(values), default=str)})
+            body = urlencode({"data": json.dumps({key: _public(key, values[key]) for key in values}, default=str)})
             connection.request("POST", f"/api/{method}", body, {"Content-Type": "application/x-www-form-urlencoded"})
-            connection.getresponse().read()
-        except (OSError, HTTPException):
+            return json.load(connection.getresponse())["response"]
+        except (OSError, HTTPException, ValueError):
             self._port = None
+            return None
         finally:
             connection.close()
 
 
-def _redacted(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _redacted(item) for key, item in value.items()}
-    return redact(value) if isinstance(value, str) and ("://" in value or " " in value) else value
+def _public(key: str, value: Any) -> Any:
+    """A field of a message to luigid, without passwords."""
+    if not value:
+        return value
+    match key:
+        case "task_id":  # a plain task's id quotes its parameters
+            is_plain = not value.endswith(Run.current().id)
+            return f"task_{digest(value)}" if is_plain else value
+        case "deps" | "new_deps":
+            return [_public("task_id", each) for each in value]
+        case "params":
+            return {name: redact(f"{name}={each}").partition("=")[2] for name, each in value.items()}
+        case "expl":
+            return json.dumps(redact(str(json.loads(value))))
+        case "status_message" | "tracking_url":
+            return redact(value)
+    return value
 
 
 @cache
@@ -77,6 +94,9 @@ class _ShownScheduler(Scheduler):
     def set_task_status_message(self, task_id: str, status_message: str) -> None:
         self._dashboard.tell("set_task_status_message", task_id=task_id, status_message=status_message)
 
+    def set_task_progress_percentage(self, task_id: str, progress_percentage: float) -> None:
+        self._dashboard.tell("set_task_progress_percentage", task_id=task_id, progress_percentage=progress_percentage)
+
 
 def build(tasks: Iterable[luigi.Task], project: Project, workers: int, failures: dict[str, str]) -> bool:
     """Run the tasks and what they require. Returns whether none failed, and notes in `failures` why any did."""
@@ -92,7 +112,9 @@ def build(tasks: Iterable[luigi.Task], project: Project, workers: int, failures:
 
 
 def show_under(project: Project, parent: str, task: luigi.Task) -> None:
-    """Hang `task` under the running task `parent`, in luigid."""
-    _dashboard(project).tell(
-        "add_task", task_id=parent, worker="headrace", status="RUNNING", new_deps=[task.task_id], runnable=False
-    )
+    """Hang `task` under the running task `parent`, in luigid. With --local-scheduler it knows no such parent."""
+    dashboard = _dashboard(project)
+    if "displayName" in (dashboard.tell("fetch_error", task_id=parent) or ()):
+        dashboard.tell(
+            "add_task", task_id=parent, worker="headrace", status="RUNNING", new_deps=[task.task_id], runnable=False
+        )

@@ -100,6 +100,8 @@ class Embedded:
         programs = find_programs(int(made_by.read_text()) if made_by.exists() else None)
         self._own(self._cluster.parent)
         self._own(self._sockets)
+        if self._log.exists():
+            self._log.replace(self._log.with_name("previous.log"))  # it tells why the server went down
         with self._log.open("wb") as log, locked(self._running) as running:
             if not made_by.exists():
                 self._create(programs, log, running)
@@ -120,7 +122,13 @@ class Embedded:
         unfinished = self._cluster.with_name("unfinished")
         shutil.rmtree(unfinished, ignore_errors=True)
         locale = "C.UTF-8" if os.uname().sysname == "Linux" else "en_US.UTF-8"
-        options = ["--auth=trust", "--username=postgres", "--encoding=UTF8", f"--locale={locale}"]
+        options = [
+            "--auth-local=trust",
+            "--auth-host=scram-sha-256",
+            "--username=postgres",
+            "--encoding=UTF8",
+            f"--locale={locale}",
+        ]
         self._run([programs / "initdb", *options], unfinished.name, log, running)
         with (unfinished / "postgresql.conf").open("a") as configuration:
             configuration.write(_SETTINGS)
@@ -142,9 +150,10 @@ class Embedded:
         """Run a PostgreSQL program on the data folder named `data`."""
         folder = os.open(self._cluster.parent, os.O_RDONLY)
         path, as_user = str(self._cluster.parent), dict[str, Any]()
-        if os.geteuid() == 0:
-            # The server's user may not be allowed through the parent folders, so it is handed the folder itself.
+        if Path("/proc/self/fd").is_dir():
+            # The server is handed the folder itself: the project may move, and its parents may be closed to the server.
             path = f"/proc/self/fd/{folder}"
+        if os.geteuid() == 0:
             as_user = {"user": self._uid, "group": self._gid, "extra_groups": []}
         try:
             result = subprocess.run(
