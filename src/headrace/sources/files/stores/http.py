@@ -13,7 +13,6 @@ import requests
 import urllib3
 from xxhash import xxh3_128
 
-from headrace import __version__
 from headrace.basics.errors import HeadraceError, TransientError, UsageError
 from headrace.basics.parts import Part
 from headrace.sources.files.stores.base import Store
@@ -94,7 +93,7 @@ class HttpStore(Store):
     def _request(self, known: _Version) -> _Version:
         """The libraries' messages hold the whole URL, so none is passed on."""
         conditions = {"If-None-Match": known.etag, "If-Modified-Since": known.modified}
-        headers = {"User-Agent": f"headrace/{__version__}", "Accept-Encoding": "gzip"}
+        headers = {"User-Agent": "headrace", "Accept-Encoding": "gzip"}
         headers |= {name: value for name, value in conditions.items() if value}
         try:
             with requests.get(self._url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
