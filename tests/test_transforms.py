@@ -75,6 +75,17 @@ def test_each_row_of_a_rowwise_result_leaves_with_its_source_row(project, source
     assert not [name for name in warehouse.types("t") if "row" in name or "carried" in name]
 
 
+def test_a_quotient_does_not_depend_on_which_rows_changed(project, source):
+    source.execute(
+        "CREATE TABLE t AS SELECT CASE n WHEN 1 THEN 0.125 ELSE 1 END AS price FROM generate_series(1, 1000) n"
+    )
+    third = rowwise(lambda rows: rows.assign(third=rows["price"] / 3))
+    project.load(T, transform=third)
+    source.execute("INSERT INTO t VALUES (2)")
+    outcome = project.load(T, transform=third)
+    assert (outcome.added, outcome.removed) == (1, 0)
+
+
 def test_results_of_many_kinds_get_a_fitting_type(project, warehouse):
     project.write("t.csv", "n,word\n1,a b\n2,\n")
 
@@ -128,7 +139,8 @@ def test_a_renamed_column_keeps_its_type_and_an_edited_one_is_not_cut_to_fit(pro
 
 def test_a_small_change_does_not_narrow_a_type_or_read_everything(project, source, warehouse):
     source.execute(
-        "CREATE TABLE t AS SELECT (CASE n WHEN 1 THEN ' a' ELSE 'b' END)::varchar(9) AS code FROM generate_series(1, 1000) n"
+        "CREATE TABLE t AS SELECT (CASE n WHEN 1 THEN ' a' ELSE 'b' END)::varchar(9) AS code"
+        " FROM generate_series(1, 1000) n"
     )
     strip = rowwise(lambda rows: rows.assign(code=rows["code"].str.strip(), label=rows["code"].map({" a": "first"})))
     project.load(T, transform=strip)

@@ -26,7 +26,8 @@ FILL = "CREATE TABLE t AS SELECT n AS id, 0 AS version FROM generate_series(1, 2
 VERSIONS = "SELECT version, count(*) FROM t GROUP BY 1"
 # Holds a load up, halfway through its writes, for as long as the test holds lock 1.
 PAUSE = """
-    CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
+    CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
     CREATE TRIGGER pause AFTER DELETE ON t EXECUTE FUNCTION pause()
 """
 WAITING = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()"

@@ -1,6 +1,5 @@
 """Arrow to pandas and back, with no value changed on the way."""
 
-from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -12,14 +11,14 @@ from pandas.core.arrays.arrow.array import ARROW_ARITHMETIC_FUNCS
 from headrace.basics.batches import flat, table_of
 from headrace.basics.decimals import to_decimal
 from headrace.basics.errors import HeadraceError
-from headrace.basics.types import base_type, tag
-from headrace.basics.values import Column, from_arrow, from_python, from_records
+from headrace.basics.types import is_numeric_text, tag
+from headrace.basics.values import Column, from_arrow, from_python
 
 ROW = "_row"
 """The name of a frame's index, which numbers its rows. pandas drops the name when it renumbers them."""
 
 _MAX_DIGITS = 76
-_USUAL_DIGITS = 18
+_USUAL_WHOLE_DIGITS = 12
 
 # pandas refuses `%` on Arrow-backed columns, though Arrow has the same operation as Python's.
 if ARROW_ARITHMETIC_FUNCS.get("mod") is NotImplemented:
@@ -33,22 +32,19 @@ def to_frame(data: pa.Table) -> pd.DataFrame:
 
 
 def _to_series(field: pa.Field, values: pa.Array, index: pd.Index) -> pd.Series:
+    min_scale = int(tag(field, "scale") or 0)
     if is_numeric_text(field):
-        decimals = to_decimal(values, max_digits=_MAX_DIGITS)
+        decimals = to_decimal(values, min_scale=min_scale, max_digits=_MAX_DIGITS)
         if decimals is None:
             return pd.Series([text and Decimal(text) for text in values.to_pylist()], index, dtype=object)
         values = decimals
     if pa.types.is_decimal(values.type):
         # A product needs the digits of both its factors, and Arrow refuses one past its type's limit.
-        precision = max(values.type.precision, min(_MAX_DIGITS, _USUAL_DIGITS))
-        values = values.cast(pa.decimal256(precision, values.type.scale))
+        whole, scale = values.type.precision - values.type.scale, max(values.type.scale, min_scale)
+        values = values.cast(pa.decimal256(min(max(whole, _USUAL_WHOLE_DIGITS) + scale, _MAX_DIGITS), scale))
     if pa.types.is_string(values.type) or pa.types.is_null(values.type):
         return pd.Series(pd.arrays.ArrowStringArray(values.cast(pa.large_string())), index, copy=False)
     return pd.Series(pd.arrays.ArrowExtensionArray(values), index, copy=False)
-
-
-def is_numeric_text(field: pa.Field) -> bool:
-    return pa.types.is_string(field.type) and base_type(tag(field, "sql")) == "numeric"
 
 
 def from_frame(frame: pd.DataFrame) -> pa.Table:
@@ -84,12 +80,3 @@ def from_series(name: str, series: pd.Series) -> Column:
             f"The column {name} has the type {series.dtype}, which cannot be stored.", "Convert it."
         ) from None
     return from_arrow(name, values)
-
-
-def from_anything(rows: pd.DataFrame | pa.Table | Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> pa.Table:
-    """What a user's function may give as rows: a frame, an Arrow table, one dict or several."""
-    if isinstance(rows, pd.DataFrame):
-        return from_frame(rows)
-    if isinstance(rows, pa.Table | pa.RecordBatch):
-        return table_of(map(from_arrow, rows.column_names, rows.columns))
-    return from_records([rows] if isinstance(rows, Mapping) else rows)

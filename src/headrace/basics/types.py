@@ -47,6 +47,7 @@ def tagged(field: pa.Field, **tags: str) -> pa.Field:
     - `sql`: its PostgreSQL type.
     - `untyped`: its text is yet to be given a type. The value hints at the decimal mark: it is the file's
       separator, or "plain" for a sheet's own numbers. With "json", only dates are looked for.
+    - `scale`: the least digits after the point that its decimals have in a frame.
     - `header`: what the source calls it.
     """
     return field.with_metadata({**(field.metadata or {}), **{key.encode(): value for key, value in tags.items()}})
@@ -72,6 +73,10 @@ def sql_type(field: pa.Field) -> str | None:
 def base_type(sql: str | None) -> str:
     """`numeric(12,2)` as `numeric`."""
     return re.sub(r"\([-\d,]+\)", "", sql or "")
+
+
+def is_numeric_text(field: pa.Field) -> bool:
+    return pa.types.is_string(field.type) and base_type(tag(field, "sql")) == "numeric"
 
 
 def holds(wide: str, narrow: str | None) -> bool:

@@ -28,6 +28,7 @@ def load(plan: Plan, raw: Checkpoint, validated: Checkpoint, transformed: Checkp
             plan.reader.is_sample,
             raw.facts["names"],
             validated.facts["readings"],
+            transformed.facts["scales"],
             applied.memory,
         )
         rejected = (zip(*(each.to_pylist() for each in table.columns), strict=True) for table in account.rejects())
@@ -72,7 +73,8 @@ def _apply(plan: Plan, change: Change) -> Applied:
     outcome.effect = "The next run will offer the same rows again."
     try:
         with user_code(f"{type(into).__name__}.apply"):
-            return into.apply(change) or Applied(added=change.rows)
+            applied = into.apply(change)
+        return applied if isinstance(applied, Applied) else Applied(added=change.rows)
     except (GuardError, PartsHeld, NeedsEveryPart):
         outcome.effect = ""
         raise

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from headrace.basics.durations import seconds
-from headrace.basics.errors import UsageError
+from headrace.basics.errors import UsageError, require_choice
 from headrace.basics.functions import name_of, rowwise
 from headrace.basics.names import snake_case
-from headrace.basics.parts import Mode
+from headrace.basics.parts import MODES, Mode
 from headrace.destinations.base import Destination
 from headrace.graph.schedule import Schedule
 from headrace.quality.checks import Check
@@ -62,6 +62,10 @@ class Spec:
         _require(is_named, "name", self.name, "letters, digits, _ . and -")
         _require(isinstance(self.source, Source), "source", self.source, 'a source, such as Files("orders.csv")')
         _require(isinstance(self.into, Destination), "into", self.into, 'a destination, such as Table("orders")')
+        if type(self.into).apply is Destination.apply:
+            raise UsageError(f"{type(self.into).__name__} has no method `apply`.", "Write def apply(self, change).")
+        if self.into.mode is not None:
+            require_choice("mode", self.into.mode, MODES)
         _require(isinstance(self.columns, Mapping), "columns", self.columns, 'a dict, such as {"amount": Money()}')
         for name, column in self.columns.items():
             _require(

@@ -1,27 +1,29 @@
 """The Transform stage: the user's function, if there is one, and then the rows that the destination cannot take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import data_schema, even_batches, reject_rows
+from headrace.basics.batches import data_schema, even_batches, flat, reject_rows
+from headrace.basics.decimals import scales
 from headrace.basics.errors import HeadraceError, nearest
 from headrace.basics.functions import rowwise
 from headrace.basics.parallel import Done
-from headrace.basics.types import unify
+from headrace.basics.types import is_numeric_text, tagged, unify
 from headrace.graph.checkpoint import Checkpoint, Writer, schema_from_text, schema_to_text
 from headrace.graph.plan import Plan
 
 
 def transform(plan: Plan, validated: Checkpoint, out: Writer) -> None:
     required = plan.spec.into.required_columns()
+    scale_of = _scales(plan, validated) if plan.spec.transform else {}
     if plan.spec.transform is None and not required:
         for entry in validated.entries:
             out.link(validated, entry)
     else:
-        for batch in even_batches(_transformed(plan, validated)):
+        for batch in even_batches(_transformed(plan, validated, scale_of)):
             for name in required:
                 missing = batch[name].is_null() if name in batch.schema.names else pa.repeat(True, len(batch))
                 if pc.any(missing).as_py():
@@ -32,17 +34,32 @@ def transform(plan: Plan, validated: Checkpoint, out: Writer) -> None:
     for name in required:
         if schema.names and name not in schema.names:
             raise HeadraceError(f"The rows have no column {name}, which is their key.", nearest(name, schema.names))
-    out.facts.update(schema=schema_to_text(schema))
+    out.facts.update(schema=schema_to_text(schema), scales=scale_of)
 
 
-def _transformed(plan: Plan, validated: Checkpoint) -> Iterator[pa.Table]:
+def _scales(plan: Plan, validated: Checkpoint) -> dict[str, int]:
+    """One scale for each decimal column, since the digits of a quotient must not depend on a row's batch or run."""
+    found = dict(plan.earlier.scales)
+    for batch in validated.batches():
+        for field in batch.schema:
+            if is_numeric_text(field) or pa.types.is_decimal(field.type):
+                scale = pc.max(scales(flat(batch[field.name]))).as_py() if is_numeric_text(field) else field.type.scale
+                found[field.name] = max(found.get(field.name, 0), scale or 0)
+    return found
+
+
+def _transformed(plan: Plan, validated: Checkpoint, scale_of: Mapping[str, int]) -> Iterator[pa.Table]:
     function = plan.spec.transform
     if function is None or not validated.entries:
         yield from validated.batches()
         return
     from headrace.transforms import Transformer
 
-    transformer = Transformer(function, schema_from_text(validated.facts["schema"]))
+    fields = schema_from_text(validated.facts["schema"])
+    schema = pa.schema(
+        tagged(each, scale=str(scale_of[each.name])) if each.name in scale_of else each for each in fields
+    )
+    transformer = Transformer(function, schema)
     if not isinstance(function, rowwise):
         plan.context.progress.show(f"transforming {validated.rows:,} rows")
         yield transformer.whole(validated.batches())

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from headrace.basics.declarations import Declaration
 from headrace.basics.errors import HeadraceError
-from headrace.basics.functions import user_code
 from headrace.basics.parts import Mode, Part, Reject
 from headrace.basics.settings import Setting, not_set
 from headrace.basics.spelling import Spelling
@@ -132,29 +131,9 @@ class Source(Declaration):
         return Spelling()
 
     def open(self, context: Context, ledger: Ledger) -> Reader:
-        return _OwnReader(self)
+        from headrace.sources.own import OwnReader
 
-
-class _OwnReader(Reader):
-    """Reads a user's subclass of Source."""
-
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._name = type(source).__name__
-
-    def listing(self) -> Listing:
-        with user_code(f"{self._name}.parts"):
-            return Listing([Part(str(name), str(fingerprint)) for name, fingerprint in self._source.parts().items()])
-
-    def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece]:
-        from headrace.basics.frames import from_anything
-
-        ids = {part.name: part.id for part in parts}
-        with user_code(f"{self._name}.read"):
-            for name, rows in self._source.read(list(ids)):
-                if name not in ids:
-                    raise HeadraceError(f"{self._name}.read gave rows for {name!r}, which it was not asked for.")
-                yield Rows(from_anything(rows), ids[name])
+        return OwnReader(self)
 
 
 def resolve(value: str | Setting, ledger: Ledger) -> tuple[str, bool]:

@@ -38,6 +38,8 @@ class Memory:
     """The column name that each header got."""
     readings: dict[str, list[Any] | None] = field(default_factory=dict)
     """How each column's text was read."""
+    scales: dict[str, int] = field(default_factory=dict)
+    """The digits after the point that the transform saw in each decimal column."""
     destination: dict[str, Any] = field(default_factory=dict)
     """The destination's own notes."""
 

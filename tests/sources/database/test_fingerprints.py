@@ -12,7 +12,7 @@ from support.postgres import Server
 from support.project import wait_until
 
 T = Database("t")
-WAITING = "SELECT count(*) FROM pg_locks WHERE NOT granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+WAITING = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'relation' AND datname = current_database()"
 
 
 def follows(project, source, warehouse, change):

@@ -58,7 +58,8 @@ def test_s2_one_of_three_identical_rows_is_deleted(mirror, source):
 def test_s5_time_zones_and_session_settings_change_nothing(mirror, project, source, warehouse):
     source.execute("""
         CREATE TABLE kept AS SELECT timestamptz '2031-03-02 01:30+00' AS at, date '2031-03-02' AS day,
-            interval '-1 day +2 hours' AS span, 0.1::float8 + 0.2 AS sum, '\\x00ff'::bytea AS data, ARRAY[now()] AS times;
+            interval '-1 day +2 hours' AS span, 0.1::float8 + 0.2 AS sum,
+            '\\x00ff'::bytea AS data, ARRAY[now()] AS times;
         CREATE VIEW t AS TABLE kept
     """)
     mirror()
@@ -92,7 +93,8 @@ def test_s6_views_indexes_and_grants_survive_a_new_column(mirror, source, wareho
         "TRUNCATE t",
         "DROP TABLE t",
         "SET session_replication_role = replica; DELETE FROM t WHERE id = 2",
-        "ALTER TABLE t DISABLE TRIGGER ALL; DELETE FROM t WHERE id = 2; ALTER TABLE t ENABLE ALWAYS TRIGGER headrace_notes_edits",
+        "ALTER TABLE t DISABLE TRIGGER ALL; DELETE FROM t WHERE id = 2;"
+        " ALTER TABLE t ENABLE ALWAYS TRIGGER headrace_notes_edits",
         "ALTER TABLE t ALTER id TYPE int USING id + 1",
         "ALTER TABLE t ALTER id TYPE text",
         "ALTER TABLE t DROP name",

@@ -51,7 +51,8 @@ def test_the_mirror_equals_the_source_after_every_run(project, source, warehouse
         def __init__(self):
             super().__init__()
             source.execute(
-                "DROP TABLE IF EXISTS t; CREATE TABLE t AS SELECT n % 50 AS id, 'w' AS word FROM generate_series(1, 900) n"
+                "DROP TABLE IF EXISTS t;"
+                " CREATE TABLE t AS SELECT n % 50 AS id, 'w' AS word FROM generate_series(1, 900) n"
             )
             self.sessions = [source.connect() for _ in range(2)]
 

@@ -115,8 +115,10 @@ def test_s3_s4_s19_awkward_values(project, source, warehouse, transform):
         CREATE TABLE t (word text, big bigint, exact numeric, ratio float8, words text[], doc jsonb, day date,
             mood mood, moods mood[], small small, pair pair);
         INSERT INTO t VALUES
-            ('', 9007199254740993, 0.000000000123, 'NaN', '{"a,b",NULL,""}', 'null', 'infinity', 'sad', '{sad}', 1, '(1,"a b")'),
-            (NULL, NULL, 1234567890123456789012345678901234567890, 'Infinity', NULL, NULL, '-infinity', NULL, NULL, NULL, NULL),
+            ('', 9007199254740993, 0.000000000123, 'NaN', '{"a,b",NULL,""}', 'null', 'infinity',
+                'sad', '{sad}', 1, '(1,"a b")'),
+            (NULL, NULL, 1234567890123456789012345678901234567890, 'Infinity', NULL, NULL, '-infinity',
+                NULL, NULL, NULL, NULL),
             ('\N', 1, 1.5, '-Infinity', '{}', '{}', '2031-01-01', NULL, NULL, NULL, NULL),
             ('x', 1, 1.50, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)
     """)
