@@ -1,0 +1,141 @@
+"""A ClickHouse table as the server describes it, and whose it is."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from headrace.basics.errors import HeadraceError
+from headrace.basics.parts import digest
+from headrace.destinations.clickhouse.session import Session, identifier, literal
+from headrace.warehouse.connection import one
+from headrace.warehouse.ledger import Ledger
+
+TAG = "_headrace_part"
+"""Each row's part, or 0 in a row that others wrote. ClickHouse has a `_part` of its own."""
+TAG_DEFINITION = f"{TAG} Int64 MATERIALIZED 0"
+"""As it is materialized, `SELECT *` and other people's inserts do not see it."""
+
+_PLAIN_ENGINE = re.compile(r"(Replicated|Shared)?MergeTree\b(\(('([^'\\]|\\.)*'|[, ])*\))?")
+_WAREHOUSE_IDENTITY = """
+    SELECT concat_ws(' ', system_identifier, oid, 'headrace.ledgers'::regclass::oid)
+    FROM pg_control_system(), pg_database WHERE datname = current_database()
+"""
+
+
+class Stored(NamedTuple):
+    """A column of the table."""
+
+    name: str
+    type: str
+    default_kind: str
+    comment: str
+
+
+@dataclass(frozen=True)
+class Relation:
+    session: Session
+    database: str
+    name: str
+
+    @classmethod
+    def named(cls, session: Session, name: str) -> "Relation":
+        database, _, table = name.rpartition(".")
+        return cls(session, database or session.one("SELECT currentDatabase()"), table)
+
+    def __str__(self) -> str:
+        return f"{self.database}.{self.name}"
+
+    @property
+    def sql(self) -> str:
+        return f"{identifier(self.database)}.{identifier(self.name)}"
+
+    def _described(self, values: str, catalog: str, rest: str = "") -> list[list[str]]:
+        where = f"database = {literal(self.database)} AND table = {literal(self.name)}"
+        return self.session.rows(f"SELECT {values} FROM system.{catalog} WHERE {where} {rest}")
+
+    def _fact(self, expression: str) -> str | None:
+        return next((row[0] for row in self._described(expression, "tables")), None)
+
+    def uuid(self) -> str | None:
+        """None when there is no such table. In chdb's default database, only the name of its folder tells it."""
+        return self._fact("if(notEmpty(uuid), toString(uuid), extract(data_paths[1], '([^/]+)/$'))")
+
+    def columns(self) -> list[Stored]:
+        return [Stored(*row) for row in self._described(", ".join(Stored._fields), "columns", "ORDER BY position")]
+
+    def count(self, condition: str = "true") -> int:
+        return self.session.one(f"SELECT count() FROM {self.sql} WHERE {condition}")
+
+    def feeds_views(self) -> bool:
+        return bool(self._fact("length(dependencies_table)"))
+
+    def versions(self) -> dict[str, str]:
+        """For each partition, a number that every insert and mutation raises, and no merge does."""
+        version = "partition_id, toString(max(greatest(max_block_number, data_version)))"
+        return {row[0]: row[1] for row in self._described(version, "parts", "AND active AND rows > 0 GROUP BY 1")}
+
+    def state(self) -> str:
+        return digest(self.columns(), self.count(), self.versions())
+
+    def is_in(self, ledger: Ledger) -> bool:
+        """Whether this is the very table that the ledger describes."""
+        return self.uuid() == ledger.memory.destination.get("uuid", "")
+
+    def is_foreign(self, ledger: Ledger) -> bool:
+        """Whether it exists, and neither the ledger's loads nor a killed one after them made it."""
+        comment = self._fact("comment")
+        return comment is not None and not self.is_in(ledger) and comment != _birthmark(ledger)
+
+    def was_edited(self, ledger: Ledger) -> bool:
+        return self.state() != ledger.memory.destination.get("state")
+
+    def plain_engine(self) -> str:
+        """The ENGINE clause of a table on this server alone that can exchange partitions with this one."""
+        engine = self._fact("engine_full") or ""
+        if not (found := _PLAIN_ENGINE.match(engine)):
+            raise HeadraceError(
+                f"The engine of {self} is {self._fact('engine')}, and only a plain MergeTree keeps rows as they came.",
+                "Load into a MergeTree table, and let a materialized view pass its rows on.",
+            )
+        return "MergeTree" + engine[found.end() :]
+
+    def has_database(self) -> bool:
+        return bool(self.session.one(f"EXISTS DATABASE {identifier(self.database)}"))
+
+    def create_database(self) -> None:
+        self.session.run(f"CREATE DATABASE IF NOT EXISTS {identifier(self.database)}")
+
+    def create(self, definitions: list[str], ledger: Ledger) -> None:
+        # The ledger outlives a power cut, so the rows must too. A server's durability is its owner's to set.
+        durable = "SETTINGS fsync_after_insert = 1, fsync_part_directory = 1" if self.session.is_embedded else ""
+        self.session.run(
+            f"CREATE TABLE {self.sql} ({', '.join(definitions)}) ENGINE = MergeTree ORDER BY tuple() {durable}"
+            f" COMMENT {literal(_birthmark(ledger))}"
+        )
+
+    @contextmanager
+    def scratch(self, *purposes: str) -> Iterator[list["Relation"]]:
+        """Free names for tables beside this one, which are dropped afterwards.
+
+        Every run uses the same names. SYNC waits for any statement of a killed run that the server is still running.
+        """
+        tables = [Relation(self.session, self.database, f"_headrace_{word}_{digest(self.name)}") for word in purposes]
+
+        def drop() -> None:
+            for table in tables:
+                self.session.run(f"DROP TABLE IF EXISTS {table.sql} SYNC")
+
+        drop()
+        try:
+            yield tables
+        finally:
+            with suppress(Exception):  # the next load drops them, and a fault that came first matters more
+                drop()
+
+
+def _birthmark(ledger: Ledger) -> str:
+    """The comment of a table that is made while the ledger is as it is now, in this warehouse and no other."""
+    identity = one(ledger.cursor, _WAREHOUSE_IDENTITY)
+    return f"Created by Headrace, {digest(identity, ledger.destination, ledger.generation)}"

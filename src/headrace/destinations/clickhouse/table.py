@@ -1,0 +1,61 @@
+"""The declaration of a ClickHouse table."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+from headrace.basics.errors import HeadraceError, UsageError, require_choice
+from headrace.destinations.base import Applied, Change, Condition, Destination
+from headrace.destinations.clickhouse.relation import Relation
+from headrace.destinations.clickhouse.session import SETTING, Server, open_session
+from headrace.warehouse.context import Context
+from headrace.warehouse.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class ClickHouseTable(Destination):
+    """A table in ClickHouse: `ClickHouseTable("trades")`, `ClickHouseTable("market.prices", mode="mirror")`.
+
+    `CLICKHOUSE_URL` names the server. While it is unset, the engine runs in process, on `data/clickhouse`.
+    """
+
+    name: str
+    _: KW_ONLY
+    mode: Literal["append", "mirror"] | None = None
+
+    replaces_parts = previews = True
+
+    def __post_init__(self) -> None:
+        pieces = self.name.split(".") if isinstance(self.name, str) else []
+        if len(pieces) not in (1, 2) or not all(pieces):
+            raise UsageError(f"A table cannot be named {self.name!r}.", "Write table or database.table.")
+        if self.mode is not None:
+            require_choice("The mode of a ClickHouseTable", self.mode, ["append", "mirror"])
+
+    def address(self, context: Context) -> str:
+        server = Server.configured()
+        database, _, name = self.name.rpartition(".")
+        database = database or (server and server.database) or "default"
+        return f"{database}.{name} in {server or 'the embedded ClickHouse'}"
+
+    def condition(self, context: Context, ledger: Ledger) -> Condition:
+        with open_session(context.project) as session:
+            relation = Relation.named(session, self.name)
+            if not relation.is_in(ledger):
+                if relation.is_foreign(ledger) and not context.options.adopt:
+                    context.guard(
+                        f"Headrace did not create the ClickHouse table {relation}.",
+                        "Choose another name or, to let this pipeline take it over, run once with --adopt.",
+                    )
+                return "missing"
+            return "edited" if relation.was_edited(ledger) else "intact"
+
+    def apply(self, change: Change) -> Applied:
+        from headrace.destinations.clickhouse.load import TableLoad
+
+        if change.is_sample and Server.configured():
+            raise HeadraceError(
+                "The source is a sample, and samples never reach a configured ClickHouse.",
+                f"Set the source's setting in .env, or unset {SETTING}.",
+            )
+        with open_session(change.context.project) as session:
+            return TableLoad(change, Relation.named(session, self.name)).run()
