@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from typing import TYPE_CHECKING, cast
-from urllib.parse import urljoin
 
 from headrace import Setting, Website
 
 if TYPE_CHECKING:  # a run in which the news is not due never imports BeautifulSoup
-    from bs4 import NavigableString, Tag
+    from bs4.element import NavigableString, Tag
 
     from headrace.sources.website.pages import Page
 
@@ -136,8 +135,8 @@ def next_page(page: Page) -> str | None:
     successors = [(stem, number + 1), (f"{stem}/{number}", 2)]  # the address of a first page may end in a number
     for link in page.find_all("a", href=True):
         if re.match(r"(?i)\d+$|(halaman )?(selanjutnya|berikutnya)|next", words(link)):
-            url = urljoin(page.url, str(link["href"]))
-            if numbered(url) in successors:
+            url = page.address_of(str(link["href"]))
+            if url and numbered(url) in successors:
                 return url
     return None
 
@@ -153,7 +152,7 @@ def next_index(page: Page) -> str:
 
 def numbered(url: str) -> tuple[str, int]:
     """An address without its query and page number, and that number."""
-    path, _, query = url.partition("#")[0].partition("?")
+    path, _, query = url.partition("?")
     path = path.rstrip("/")
     if found := re.search(r"(?:^|&)page=(\d{1,3})\b", query):
         return path, int(found[1])
@@ -168,6 +167,7 @@ source = Website(
     links="a.media__link",
     skip=NOT_ARTICLES,
     tracking=["utm_*", "tag_from"],
+    within="[class*=detail], [class*=pagin]",
     expect=[TITLE, DATE, BODY],
     next_page=next_page,
     parse=parse,

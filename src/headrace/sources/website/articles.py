@@ -57,7 +57,7 @@ class Articles:
             return Misfit("its page is no longer kept" if link.state == "new" else f"the link {link.detail}")
         if url in self._records:
             return self._records[url]
-        pages = [Page.of(document, self._site.encoding) for document in self._store.documents(url)]
+        pages = [Page.of(document, self._site.encoding, self._site.within) for document in self._store.documents(url)]
         return self._remember(url, record_of(self._site, url, pages))
 
     def _remember(self, url: str, record: Record | Misfit) -> Record | Misfit:
@@ -98,7 +98,7 @@ class Articles:
                 break
             visited |= {after, document.url}
             documents.append(document)
-            pages.append(Page.of(document, self._site.encoding))
+            pages.append(Page.of(document, self._site.encoding, self._site.within))
             after = following(pages[-1], self._site.next_page, "next_page")
         return documents, pages
 

@@ -34,7 +34,7 @@ _NEXT_RUN = "The next run will try again."
 
 
 class _Session(requests.Session):
-    def resolve_redirects(self, *arguments: Any, **options: Any) -> Iterator[Any]:  # type: ignore[override]
+    def resolve_redirects(self, *arguments: Any, **options: Any) -> Iterator[Any]:
         """Even when it is told not to follow a redirect, requests would read its body, however large."""
         return iter(())
 

@@ -44,6 +44,8 @@ class Website(Source):
     """A CSS selector for the links on an index page."""
     expect: str | Sequence[str] = ()
     """CSS selectors that every article matches. A page that lacks one never reaches `parse`."""
+    within: str | None = None
+    """A CSS selector for the parts of an article's page that are of use. Leaving out the rest is faster."""
     skip: str | Sequence[str] = ()
     """Regular expressions. A link in which one is found is not fetched."""
     hosts: str | Sequence[str] = ()
@@ -76,7 +78,8 @@ class Website(Source):
             object.__setattr__(self, option, as_names(value))
         self._require(all(isinstance(each, str | Setting) for each in self.indexes), "index", "an address or a Setting")
         self._require(callable(self.parse), "parse", "a function that takes a page and returns a dict")
-        self._require(isinstance(self.links, str | None), "links", "a CSS selector")
+        for option in ("links", "within"):
+            self._require(isinstance(getattr(self, option), str | None), option, "a CSS selector")
         self._require(not any("/" in host for host in self.hosts), "hosts", 'names like "www.example.org"')
         for option in ("next_index", "next_page"):
             value = getattr(self, option)
@@ -116,7 +119,7 @@ class Website(Source):
 
     def fingerprint(self) -> str:
         """The functions are covered by the fingerprint of the project's code."""
-        return f"Website{self.expect, self.encoding, self.exclude}"
+        return f"Website{self.expect, self.within, self.encoding, self.exclude}"
 
     def default_mode(self) -> Mode:
         return "append"

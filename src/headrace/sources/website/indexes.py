@@ -42,7 +42,7 @@ class Walk:
         )
         for index in indexes:
             # Known links end the walk only if the last one came to its end, under the same rules.
-            mark, errors = digest("walked", index), len(self.errors)
+            mark, errors = digest("walked", index_page(index, 2)), len(self.errors)
             self._is_caught_up = self._store.mark(mark) == rules and not self._context.options.force
             try:
                 if site.links:
@@ -65,7 +65,7 @@ class Walk:
                 raise HeadraceError(
                     f"No link on {url} matches {selector!r}.", "If the site was redesigned, mend `links`."
                 )
-            if self._ends_at(links, page.base_url(), met, number):
+            if self._ends_at(links, page.base_url, met, number):
                 return
             after = index_page(index, number + 1) if PAGE in index else None
             if not (after := after or following(page, self._site.next_index, "next_index")):

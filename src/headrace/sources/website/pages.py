@@ -2,10 +2,13 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import soupsieve
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
+from lxml import etree
+from lxml.cssselect import CSSSelector, SelectorError
 from w3lib.encoding import html_to_unicode
 
 from headrace.basics.errors import HeadraceError, UsageError
@@ -30,11 +33,11 @@ class Page(BeautifulSoup):
         self.is_garbled = False
 
     @classmethod
-    def of(cls, document: Document, encoding: str | None) -> "Page":
+    def of(cls, document: Document, encoding: str | None, within: str | None = None) -> "Page":
         content_type = f"text/html; charset={encoding}" if encoding else document.content_type
         used, text = html_to_unicode(content_type, document.body)
         with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
-            page = cls(text, "lxml")
+            page = cls(_cut(text, within) if within else text, "lxml")
         page.url = document.url
         page.is_garbled = _UNDECODED in text and text.count(_UNDECODED) > document.body.decode(used, "ignore").count(
             _UNDECODED
@@ -57,8 +60,12 @@ class Page(BeautifulSoup):
         anchors = (each if each.has_attr("href") else each.find("a", href=True) for each in self.select(selector))
         return [str(anchor["href"]) for anchor in anchors if anchor]
 
+    def address_of(self, link: str) -> str | None:
+        """Where a link on this page leads, or None if that is not an http(s) address."""
+        return absolute(link, self.base_url)
+
+    @cached_property
     def base_url(self) -> str:
-        """What its relative links start from."""
         base = self.head.find("base", href=True) if self.head else None
         return (absolute(str(base["href"]), self.url) if base else None) or self.url
 
@@ -73,7 +80,22 @@ class Misfit(NamedTuple):
         return f"{self.reason}.\n{self.detail}".strip()
 
 
+def _cut(html: str, selector: str) -> str:
+    """The outermost matches, or else the whole page. lxml finds them in a fraction of the time of building a soup."""
+    tree = etree.HTML(html.encode(), etree.HTMLParser(encoding="utf-8", huge_tree=True))
+    found = [] if tree is None else CSSSelector(selector, translator="html")(tree)
+    if not found:
+        return html
+    matches = set(found)
+    kept = [*tree.iterfind("head/base"), *(each for each in found if matches.isdisjoint(each.iterancestors()))]
+    return "".join(etree.tostring(each, encoding="unicode", method="html", with_tail=False) for each in kept)
+
+
 def check_selectors(site: Website) -> None:
+    try:
+        CSSSelector(site.within or "*", translator="html")
+    except SelectorError as error:
+        raise UsageError(f"`within` cannot be {site.within!r}.", f"{error}.") from None
     for selector in (site.links, site.next_index, site.next_page, *site.expect):
         try:
             if isinstance(selector, str):
@@ -90,7 +112,7 @@ def following(page: Page, rule: "NextLink | None", option: str) -> str | None:
         link = next(iter(page.links(rule)), None) if isinstance(rule, str) else rule(page)
     if not isinstance(link, str | None):
         raise HeadraceError(f"`{option}` returned {type(link).__name__}.", "Return an address, or None.")
-    return absolute(link, page.base_url()) if link else None
+    return page.address_of(link) if link else None
 
 
 def record_of(site: Website, url: str, pages: Sequence[Page]) -> Record | Misfit:

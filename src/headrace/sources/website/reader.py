@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from headrace.basics.durations import seconds
@@ -56,7 +56,7 @@ class SiteReader(Reader):
             self._store.save(Link(url, 0) for url in self._loaded if url not in self._store.links)
             walk = Walk(self._site, self._scope, self._client, self._store, self._context)
             walk.run(self._indexes)
-            self._fetch()
+            self._fetch(walk.seen)
             redesign = self._redesign()
         self._account(walk)
         errors = [*([redesign.error] if redesign else []), *walk.errors, *self._articles.errors.values()]
@@ -98,21 +98,24 @@ class SiteReader(Reader):
             return False
         return link.url in self._loaded or not self._scope.skips(link.url)
 
-    def _fetch(self) -> None:
+    def _fetch(self, on_index: Container[str]) -> None:
         """A page that did not fit may have been a passing one, such as a notice of maintenance.
 
         Each run asks for the newest of those again, and for the others once the site gives good pages.
         """
         misfits = self._latest_misfits()
         doubtful = list(misfits) if misfits.keys() - self._loaded.keys() else []
-        links = sorted(filter(self._is_due, self._store.links.values()), key=lambda link: link.failures)
+        links = [link for link in self._store.links.values() if self._is_due(link, on_index)]
+        links.sort(key=lambda link: link.failures)  # or a few dead links could use up every run's patience
         due = [link.url for link in links if self._scope.allows(link.url) and not self._scope.skips(link.url)]
         self._articles.fetch([*due, *doubtful[:1]])
         if self._articles.any_fitted:
             self._articles.fetch(doubtful)
 
-    def _is_due(self, link: Link) -> bool:
+    def _is_due(self, link: Link, on_index: Container[str]) -> bool:
         if self._has_row(link.url):
+            if self.is_sample or (self._context.options.force and link.state != "kept" and link.url in on_index):
+                return True
             refresh = self._site.refresh
             return refresh is not None and time.time() - link.found < seconds(refresh, "refresh")
         if self._context.options.force:
