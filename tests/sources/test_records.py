@@ -98,6 +98,16 @@ def test_a_large_bad_call_waits_to_be_mended_while_later_ones_load(project, ware
     assert len(warehouse.rejects()) == 11
 
 
+def test_a_reading_that_breaks_the_transform_holds_up_only_itself(project, warehouse):
+    source = calls({"n": "ERR"}, {"n": "2"}, None)
+    strict = rowwise(lambda rows: rows.assign(n=rows["n"].map(int)))
+    assert not project.run(source, APPEND, transform=strict).ok
+    assert project.run(source, APPEND, transform=strict).error.startswith("the call at")
+    assert numbers(warehouse) == [2]
+    project.load(source, APPEND, transform=rowwise(lambda rows: rows.assign(n=0)))
+    assert numbers(warehouse) == [2, 0]
+
+
 def test_a_generator_that_fails_midway_adds_nothing(project, warehouse):
     def broken():
         yield pa.table({"n": range(1_000_000)})

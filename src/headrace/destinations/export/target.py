@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from hashlib import file_digest
 from pathlib import Path
 from typing import IO
 
@@ -93,8 +94,5 @@ def _signature(path: Path) -> str:
 
 
 def _hash(path: Path) -> str:
-    hasher = xxh3_128()
-    with path.open("rb", buffering=0) as file:
-        while chunk := file.read(1 << 18):
-            hasher.update(chunk)
-    return hasher.hexdigest()
+    with path.open("rb") as file:
+        return file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
