@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +15,6 @@ from requests.adapters import BaseAdapter, HTTPAdapter
 from urllib3.exceptions import HTTPError, InvalidHeader
 from urllib3.util import Retry
 
-from headrace import __version__
 from headrace.basics.durations import seconds
 from headrace.basics.errors import HeadraceError, TransientError
 from headrace.sources.website.addresses import Scope, absolute, host_of, origin_of
@@ -52,7 +52,7 @@ class Client:
         self._folder = folder
         self._delay = 0 if sample else site.delay_seconds()
         self._timeout = seconds(site.timeout, "timeout")
-        self._agent = site.user_agent or f"Headrace/{__version__}"
+        self._agent = site.user_agent or f"Headrace/{version('headrace')}"
         self._session = _Session()
         self._session.headers["User-Agent"] = self._agent
         for scheme in ("http://", "https://"):
