@@ -34,7 +34,8 @@ def contents(wheel):
 def install(wheel, target):
     """Without its dependencies, which this environment has. Gives the settings that put it first on the path."""
     subprocess.run(
-        [sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-deps", "-t", target, wheel], check=True
+        [sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--no-index", "--no-deps", "-t", target, wheel],
+        check=True,
     )
     return {"PYTHONPATH": str(target)}
 

@@ -104,6 +104,12 @@ def test_sql_prints_a_table_on_a_terminal(project):
     assert "201 rows. The first 200 are shown" in shown
 
 
+def test_the_sql_prompt_goes_on_after_an_error(project):
+    shown = on_terminal(project, "sql", typed="SELECT nope;\nSELECT 6 *\n7 AS answer;\n\\q\n")
+    assert 'column "nope" does not exist' in shown
+    assert re.search(r"answer *\n.*\n *42", shown)
+
+
 def test_db_url_leaves_the_password_out(project, warehouse):
     url = project.cli("db", "url").stdout
     assert url == f"postgresql:///{warehouse.name}?user=postgres&host=127.0.0.1&port={warehouse.server.port}\n"

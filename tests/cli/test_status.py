@@ -53,6 +53,13 @@ def test_a_failure_shows_with_its_way_on_until_it_is_mended(orders):
     assert pipelines["orders"]["last_change"] < pipelines["orders"]["last_success"]
 
 
+def test_a_load_that_alters_no_row_is_no_change(orders):
+    orders.cli("run")
+    before = status(orders)[1]["orders"]["last_change"]
+    orders.cli("run", "--force")
+    assert status(orders)[1]["orders"]["last_change"] == before is not None
+
+
 def test_a_pipeline_with_no_recent_good_run_is_stale(orders, warehouse):
     orders.cli("run")
     warehouse.execute("UPDATE headrace.pipelines SET last_success = now() - interval '3 hours'")

@@ -9,6 +9,7 @@ _ARGUMENTS = [
     "--headless",
     "--no-sandbox",  # it will not start as root otherwise, and sees only the tests' own pages
     "--disable-gpu",
+    "--hide-scrollbars",
     "--disable-dev-shm-usage",
     "--disable-background-networking",
     "--disable-component-update",

@@ -48,6 +48,8 @@ def _prompt(cursor: "Cursor") -> None:
     while True:
         try:
             statement += input("     ...> " if statement else "headrace> ") + "\n"
+            if statement.strip() in ("\\q", "exit", "quit"):
+                return
             if statement.rstrip().endswith(";") or not statement.strip():
                 statement, ready = "", statement
                 _execute(cursor, ready)

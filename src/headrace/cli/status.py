@@ -73,6 +73,8 @@ def _print(healths: Sequence["Health"]) -> None:
         for health in healths
     ]
     print_aligned([["pipeline", "state", "last good run", "last change", "rows", "rejects"], *rows])
+    if notes := [f"{health.name}: {note}" for health in healths for note in health.notes]:
+        click.echo(printable("\n".join(["", *notes])))
     for health in healths:
-        if lines := list(filter(None, [health.problem, health.way_on, *health.notes])):
-            click.echo(printable(f"\n{health.name}:\n" + indent("\n".join(lines), "  ")))
+        if health.problem:
+            click.echo(printable(f"\n{health.name}:\n" + indent(f"{health.problem}\n{health.way_on}".strip(), "  ")))

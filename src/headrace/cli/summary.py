@@ -37,7 +37,8 @@ def print_summary(outcomes: Sequence[Outcome]) -> None:
     """Errors and notes first, so that the run ends with one line for each pipeline."""
     for outcome in outcomes:
         if details := list(_details(outcome)):
-            click.echo(printable(f"{outcome.pipeline}:\n" + indent("\n".join(details), "  ")))
+            heading = f"{outcome.pipeline}, in a dry run" if outcome.dry_run else outcome.pipeline
+            click.echo(printable(f"{heading}:\n" + indent("\n".join(details), "  ")))
         if outcome.error:
             lines = [outcome.error, *outcome.guards, f"{outcome.way_on} {outcome.effect}".strip()]
             click.echo(

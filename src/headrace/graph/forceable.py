@@ -31,7 +31,7 @@ class ForceableTask(luigi.Task):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # Luigi's own id quotes the parameters, before their hash, and one may be a password.
-        self.task_id = f"{self.task_family}_{self.task_id.rpartition('_')[2]}_{Run.current().id}"
+        self.task_id: str = f"{self.task_family}_{self.task_id.rpartition('_')[2]}_{Run.current().id}"
         self._versions_before: list[tuple[int, int] | None] | None = None
 
     def complete(self) -> bool:

@@ -70,6 +70,7 @@ def record_end(cursor: Cursor, owner: Owner, outcome: Outcome, started: datetime
         "started": started,
         "ok": outcome.ok,
         "changed": outcome.changed,
+        "rows_differ": outcome.changed and bool(outcome.added or outcome.removed or outcome.updated),
         "error": outcome.error,
         "way_on": outcome.way_on,
         "outcome": json.dumps(asdict(outcome), ensure_ascii=False),
@@ -82,7 +83,7 @@ def record_end(cursor: Cursor, owner: Owner, outcome: Outcome, started: datetime
             running = false,
             last_attempt = %(started)s,
             last_success = CASE WHEN %(ok)s THEN clock_timestamp() ELSE last_success END,
-            last_change = CASE WHEN %(changed)s THEN clock_timestamp() ELSE last_change END,
+            last_change = CASE WHEN %(rows_differ)s THEN clock_timestamp() ELSE last_change END,
             error = %(error)s, way_on = %(way_on)s
         WHERE (name, adhoc) = (%(name)s, %(adhoc)s);
     """
