@@ -75,4 +75,5 @@ class Bench:
         )
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
         version = self.source.value("SHOW server_version").split()[0]
-        return f"{os.cpu_count()} cores of {model}, {memory:.0f} GB, PostgreSQL {version}, Python {platform.python_version()}"
+        software = f"PostgreSQL {version}, Python {platform.python_version()}"
+        return f"{os.cpu_count()} cores of {model}, {memory:.0f} GB, {software}"

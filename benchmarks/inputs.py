@@ -16,8 +16,9 @@ NARROW = """
 WIDE = """
     SELECT n::bigint AS id, n % 50000 AS customer_id, md5(n::text) AS reference, 'user' || n || '@example.com' AS email,
         (ARRAY['Oslo', 'Bern', 'Lima', 'Jakarta', 'Nairobi'])[1 + n % 5] AS city,
-        ((n::bigint * 7919 % 1000000) / 100.0)::numeric(12, 2) AS amount, sqrt(n::float8) AS score, n % 3 = 0 AS is_paid,
-        date '2020-01-01' + n % 1500 AS due_on, timestamptz '2024-01-01 00:00Z' + n * interval '13 s' AS ordered_at
+        ((n::bigint * 7919 % 1000000) / 100.0)::numeric(12, 2) AS amount, sqrt(n::float8) AS score,
+        n % 3 = 0 AS is_paid, date '2020-01-01' + n % 1500 AS due_on,
+        timestamptz '2024-01-01 00:00Z' + n * interval '13 s' AS ordered_at
     FROM generate_series({first}, {last}) n
 """
 

@@ -50,7 +50,8 @@ class Shapes:
 
     def european(self):
         query = f"""SELECT id, city, translate(to_char(amount * 9, 'FM999,990.00'), ',.', '.,') || ' €' AS amount,
-            to_char(ordered_at, 'DD.MM.YYYY HH24:MI') AS at FROM ({inputs.NARROW.format(first=1, last=1_000_000)}) orders"""
+            to_char(ordered_at, 'DD.MM.YYYY HH24:MI') AS at
+            FROM ({inputs.NARROW.format(first=1, last=1_000_000)}) orders"""
         inputs.write_csv(self._source, query, self._root / "in.csv")
         return "CSV, 1M rows with `1.234,50 €` and `31.01.2024 10:30`", self._load("in.csv")
 
@@ -98,8 +99,9 @@ class Shapes:
 
     def documents(self):
         self._source.execute(
-            "DROP TABLE IF EXISTS documents; CREATE TABLE documents AS SELECT gen_random_uuid() AS id, n / 7.0 AS share,"
-            " jsonb_build_object('n', n, 'tag', md5(n::text)) AS body, ARRAY[n, 1] AS pair FROM generate_series(1, 500000) n"
+            "DROP TABLE IF EXISTS documents; CREATE TABLE documents AS SELECT gen_random_uuid() AS id,"
+            " n / 7.0 AS share, jsonb_build_object('n', n, 'tag', md5(n::text)) AS body,"
+            " ARRAY[n, 1] AS pair FROM generate_series(1, 500000) n"
         )
         self._project.declare("class T(Pipeline):\n    source, into = Database('documents'), Table('t')")
         return "a table of uuid, numeric, jsonb and arrays, 500,000 rows", ["run"]
@@ -181,9 +183,8 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()
     with Bench() as bench:
-        print(
-            f"{bench.hardware()}. Median of {arguments.runs}.\n\n| Input | First run | Peak memory | Again |\n|---|--:|--:|--:|"
-        )
+        print(f"{bench.hardware()}. Median of {arguments.runs}.\n")
+        print("| Input | First run | Peak memory | Again |\n|---|--:|--:|--:|")
         for shape in arguments.shapes:
             title, first, idle = measure(bench, shape, arguments.runs)
             print(f"| {title} | {first.seconds:.2f} s | {first.megabytes:.0f} MB | {idle.seconds:.2f} s |", flush=True)

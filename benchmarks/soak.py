@@ -25,7 +25,8 @@ from support.project import Folder
 
 CONTENT = "SELECT count(*), coalesce(sum(balance), 0), sum(hashtext(ROW(pair, balance, note)::text)) FROM t"
 WRITES = [
-    "INSERT INTO t (pair, balance, note) SELECT {n}, sign * {n}, repeat('x', {n} % 90) FROM unnest('{{1,-1,1,-1}}'::int[]) sign",
+    "INSERT INTO t (pair, balance, note) SELECT {n}, sign * {n}, repeat('x', {n} % 90)"
+    " FROM unnest('{{1,-1,1,-1}}'::int[]) sign",
     "UPDATE t SET balance = balance + sign(balance) WHERE pair = {n}",
     "UPDATE t SET note = md5(random()::text) WHERE pair BETWEEN {n} AND {n} + 9",
     "DELETE FROM t WHERE pair = {n}",

@@ -112,7 +112,7 @@ def test_s12_the_table_follows_a_change_in_code_that_the_pipeline_imports(projec
     assert "unchanged" in project.cli("run").stdout
 
 
-def test_an_idle_run_imports_no_pandas_and_no_arrow(project, source):
+def test_a_load_with_no_function_imports_no_pandas_and_an_idle_run_no_arrow(project, source):
     project.write("t.csv", "id\n1\n")
     source.execute("CREATE TABLE t AS SELECT 1 AS id")
     project.declare("""
@@ -121,11 +121,10 @@ def test_an_idle_run_imports_no_pandas_and_no_arrow(project, source):
         class B(Pipeline):
             source, into = Database("t"), Table("b")
     """)
-    project.cli("run")
-    result = project.cli("run", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert (result.returncode, "luigi" in imported) == (0, True)
-    assert not imported & {"pandas", "pyarrow", "numpy", "sqlalchemy", "bs4", "rich"}
+    for unwanted in ({"pandas.core", "sqlalchemy"}, {"pyarrow", "numpy", "bs4", "rich"}):
+        result = project.cli("run", env={"PYTHONPROFILEIMPORTTIME": "1"})
+        imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+        assert (result.returncode, "luigi" in imported, imported & unwanted) == (0, True, set())
 
 
 def test_a_join_runs_after_its_tables_and_is_skipped_when_one_fails(project, warehouse):

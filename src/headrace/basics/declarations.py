@@ -17,9 +17,13 @@ class Declaration:
                 raise UsageError(f"{cls.__name__} has no option {option!r}.", nearest(option, valid))
         return object.__new__(cls)
 
+    @property
+    def is_built_in(self) -> bool:
+        return type(self).__module__.startswith("headrace.")
+
     def fingerprint(self) -> str:
         """Changes with any option that changes the rows. A user's own class is covered by its code's fingerprint."""
-        return repr(self) if type(self).__module__.startswith("headrace.") else type(self).__qualname__
+        return repr(self) if self.is_built_in else type(self).__qualname__
 
 
 def as_names(value: str | Sequence[str] | None) -> tuple[str, ...]:

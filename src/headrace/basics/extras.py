@@ -14,7 +14,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        raise HeadraceError(
-            f"This needs the extra {extra!r}, and {error.name} is not installed.",
-            f"Install it with: {sys.executable} -m pip install '{_PACKAGES[extra]}'",
-        ) from None
+        raise not_installed(f"The extra {extra!r} needs {error.name}", _PACKAGES[extra]) from None
+
+
+def not_installed(need: str, package: str) -> HeadraceError:
+    command = f"{sys.executable} -m pip install '{package}'"
+    return HeadraceError(f"{need}, which is not installed.", f"Install it with: {command}")

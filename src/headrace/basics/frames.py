@@ -20,6 +20,8 @@ ROW = "_row"
 _MAX_DIGITS = 76
 _USUAL_WHOLE_DIGITS = 12
 
+pa.table({}).to_pandas()  # Arrow may have been told that there is no pandas: see `spare_pandas`
+
 # pandas refuses `%` on Arrow-backed columns, though Arrow has the same operation as Python's.
 if ARROW_ARITHMETIC_FUNCS.get("mod") is NotImplemented:
     ARROW_ARITHMETIC_FUNCS.update(mod=pc.modulo_checked, rmod=lambda right, left: pc.modulo_checked(left, right))

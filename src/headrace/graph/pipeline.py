@@ -5,7 +5,7 @@ import inspect
 import os
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -51,7 +51,8 @@ class Pipeline(ForceableTask):
     into: ClassVar[Destination | None] = None
     columns: ClassVar[Mapping[str, Column]] = {}
     checks: ClassVar[Sequence[Check]] = ()
-    transform: ClassVar[Callable[[Any], Any] | None] = None
+    transform: ClassVar[Any] = None
+    """A function from frame to frame. Type checkers would take a Callable for a method."""
     max_rejects: ClassVar[float] = 0.05
     """The share of a file's rows, or of the source's, that may be rejected before the load stops."""
     after: ClassVar[Sequence[Any]] = ()

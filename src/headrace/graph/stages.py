@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import luigi
 
+from headrace.basics.batches import spare_pandas
 from headrace.basics.errors import TransientError
 from headrace.basics.parts import digest
 from headrace.basics.settings import redact
@@ -154,6 +155,8 @@ class Load(Stage):
 
 def run_stages(plan: Plan, parent: str) -> None:
     """Pass the plan through the stages, and raise what stopped them. `parent` is the id of the pipeline's task."""
+    if not plan.spec.source.runs_user_code and plan.spec.into.is_built_in:
+        spare_pandas()
     work = Work(plan)
     last = Load.of(work)
     show_under(plan.context.project, parent, last)

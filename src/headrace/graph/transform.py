@@ -1,16 +1,17 @@
 """The Transform stage: the user's function, if there is one, and then the rows that the destination cannot take."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import data_schema, even_batches, flat, reject_rows
+from headrace.basics.batches import PART, data_schema, even_batches, flat, reject_rows, runs_of
 from headrace.basics.decimals import scales
 from headrace.basics.errors import HeadraceError, nearest
 from headrace.basics.functions import rowwise
 from headrace.basics.parallel import Done
+from headrace.basics.parts import PartsHeld
 from headrace.basics.types import is_numeric_text, tagged, unify
 from headrace.graph.checkpoint import Checkpoint, Writer, schema_from_text, schema_to_text
 from headrace.graph.plan import Plan
@@ -65,11 +66,30 @@ def _transformed(plan: Plan, validated: Checkpoint, scale_of: Mapping[str, int])
         yield transformer.whole(validated.batches())
     elif validated.rows:
         rows = 0
-        for batch in plan.workers.run_then(
-            (Done(batch) for batch in validated.batches() if len(batch)), transformer.rowwise
-        ):
-            plan.context.progress.show(f"transforming, {(rows := rows + len(batch)):,} rows")
-            yield batch
+        try:
+            for batch in plan.workers.run_then(
+                (Done(batch) for batch in validated.batches() if len(batch)), transformer.rowwise
+            ):
+                plan.context.progress.show(f"transforming, {(rows := rows + len(batch)):,} rows")
+                yield batch
+        except HeadraceError:
+            if plan.context.mode == "append" and len(plan.read) > 1:
+                _hold_culprits(plan, validated, transformer.rowwise)
+            raise
     elif plan.replaced is None or plan.starts_over:
         with suppress(HeadraceError):  # only the columns are wanted, and few functions are written for no rows
             yield transformer.rowwise(next(validated.batches()))
+
+
+def _hold_culprits(plan: Plan, validated: Checkpoint, function: Callable[[pa.Table], pa.Table]) -> None:
+    """Try the parts one by one. If the function fails on only some, they hold up only themselves."""
+    errors: dict[int, HeadraceError] = {}
+    for batch in validated.batches():
+        for part, start, stop in runs_of(flat(batch[PART])):
+            try:
+                if part not in errors:
+                    function(batch[start:stop])
+            except HeadraceError as error:
+                errors[part] = type(error)(f"{plan.names[part]}: {error.problem}", error.way_on)
+    if 0 < len(errors) < len(plan.read):
+        raise PartsHeld(errors)
