@@ -95,4 +95,4 @@ def _signature(path: Path) -> str:
 
 def _hash(path: Path) -> str:
     with path.open("rb") as file:
-        return file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return file_digest(file, xxh3_128).hexdigest()

@@ -67,7 +67,7 @@ def _after(stops: np.ndarray) -> np.ndarray:
 
 def slices(data: bytes, starts: np.ndarray, stops: np.ndarray) -> pa.Array:
     """Stretches of `data` that are in order and do not overlap."""
-    return pieces(data, starts, stops).take(integers(np.arange(0, 2 * len(starts), 2, np.int32)))
+    return pieces(data, starts, stops).take(integers(np.arange(0, 2 * len(starts), 2, dtype=np.int32)))
 
 
 def pieces(data: bytes | np.ndarray, starts: np.ndarray, stops: np.ndarray) -> pa.Array:
