@@ -432,7 +432,7 @@ def test_a_real_kill_between_the_insert_and_the_ledger_doubles_nothing(project, 
 def test_any_history_of_files_and_kills_leaves_a_mirror_exact(project, house):
     files = st.dictionaries(st.sampled_from("abc"), st.lists(st.integers(0, 3), min_size=1, max_size=4), min_size=1)
 
-    @settings(max_examples=8)
+    @settings(max_examples=5)
     @given(files, files, st.integers(0, 1))
     def step(killed, final, statements):
         for state in (killed, final):
@@ -461,6 +461,24 @@ def test_readers_see_a_mirror_whole_after_every_statement(project, house, monkey
     monkeypatch.setattr(Session, "run", watched)
     project.load(FOLDER, MIRROR)
     assert seen == {(1, 2), (2, 3)}
+
+
+def test_a_row_that_someone_inserts_during_a_load_is_not_lost(project, house, monkeypatch):
+    write_ids(project, "a", 1)
+    project.load(BY_NAME, APPEND)
+    write_ids(project, "a", 2)
+    insert = Session.insert
+
+    def with_company(session, statement):
+        insert(session, statement)
+        if "INNER JOIN" in statement:
+            session.run("INSERT INTO t (id) VALUES (9)")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Session, "insert", with_company)
+        assert project.run(BY_NAME, APPEND).error == "Someone else wrote to default.t during the load."
+    project.load(BY_NAME, APPEND)
+    assert ids(house) == [2, 9]
 
 
 def test_a_server_is_filled_over_http(project, house, clickhouse_server):

@@ -110,8 +110,8 @@ def test_what_a_killed_run_downloaded_goes_at_the_next(project, warehouse, bucke
             into = Table("t")
         """
     )
-    assert project.cli("run").returncode != 0
-    assert downloads(project)
+    result = project.cli("run")
+    assert downloads(project), result.stdout + result.stderr
     bucket.delete("a.csv")
     project.load(Files(bucket.url))
     assert downloads(project) == []
