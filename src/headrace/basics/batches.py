@@ -1,7 +1,6 @@
 """The Arrow tables that pass between the stages: the data's columns, then `_part` and `_line`."""
 
 import json
-import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -17,19 +16,6 @@ LINE = "_line"
 BATCH_BYTES = 4 << 20
 
 REJECTS = pa.schema({PART: pa.int64(), LINE: pa.int64(), "reason": pa.string(), "original": pa.string()})
-
-
-def spare_pandas() -> None:
-    """Arrow imports pandas when it first sees a Python value, which takes longer than a small load.
-
-    It tries only once, and again when it is asked for a frame. So let the first try fail.
-    """
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
-        try:
-            pa.scalar(0)
-        finally:
-            del sys.modules["pandas"]
 
 
 def with_origin(data: pa.Table, part: int | pa.Array, lines: pa.Array | None = None) -> pa.Table:

@@ -20,7 +20,7 @@ ROW = "_row"
 _MAX_DIGITS = 76
 _USUAL_WHOLE_DIGITS = 12
 
-pa.table({}).to_pandas()  # Arrow may have been told that there is no pandas: see `spare_pandas`
+pa.table({}).to_pandas()  # makes Arrow look for pandas again, as the stages may have hidden it
 
 # pandas refuses `%` on Arrow-backed columns, though Arrow has the same operation as Python's.
 if ARROW_ARITHMETIC_FUNCS.get("mod") is NotImplemented:

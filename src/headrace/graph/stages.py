@@ -6,9 +6,10 @@ from functools import cache, cached_property
 from typing import Any, ClassVar
 
 import luigi
+import pyarrow as pa
 
-from headrace.basics.batches import spare_pandas
 from headrace.basics.errors import TransientError
+from headrace.basics.imports import hidden
 from headrace.basics.parts import digest
 from headrace.basics.settings import redact
 from headrace.graph.checkpoint import Checkpoint, Writer
@@ -156,7 +157,9 @@ class Load(Stage):
 def run_stages(plan: Plan, parent: str) -> None:
     """Pass the plan through the stages, and raise what stopped them. `parent` is the id of the pipeline's task."""
     if not plan.spec.source.runs_user_code and plan.spec.into.is_built_in:
-        spare_pandas()
+        # Arrow looks for pandas at the first Python value that it sees, and then only when it is asked for a frame.
+        with hidden("pandas"):
+            pa.scalar(0)
     work = Work(plan)
     last = Load.of(work)
     show_under(plan.context.project, parent, last)
