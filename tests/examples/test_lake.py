@@ -49,3 +49,14 @@ def test_each_days_files_reach_a_server_once(lake, bucket, clickhouse_server):
     house = ClickHouse(lake)
     assert (house.texts("abc"), house.texts("xyz")) == ([("1",), ("2",)], [("10",), ("20",)])
     assert list(lake.root.glob("data/downloads/*")) == []
+
+
+def test_the_examples_in_the_docs_run(project, warehouse, bucket):
+    os.environ["LAKE_URL"] = bucket.url
+    bucket.put("day/1ABC.csv", "id\n1\n")
+    project.write("inbox/a.csv", "id\n2\n")
+    for page in ("buckets", "clickhouse"):
+        text = (REPOSITORY / f"docs/{page}.md").read_text()
+        project.write("etl_pipeline.py", re.search(r"```python\n(.*?)```", text, re.DOTALL)[1])
+        python(project, "etl_pipeline.py")
+    assert (warehouse.texts("trades"), ClickHouse(project).texts("trades")) == ([("1",)], [("2",)])
