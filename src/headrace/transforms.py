@@ -1,6 +1,6 @@
 """Calling the user's pandas function: Arrow in, Arrow out."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,12 +26,16 @@ class Transformer:
     function: Callable[[pd.DataFrame], pd.DataFrame]
     schema: pa.Schema
     """Every column of the validated data. The function gets them all, whichever a batch has."""
+    merging: bool = False
 
     def whole(self, batches: Iterable[pa.Table]) -> pa.Table:
         """For a plain function. Its result is one part."""
-        tables = [conform(data_of(batch), self.schema) for batch in batches]
+        tables, given = [], set()
+        for batch in batches:
+            tables.append(conform(data_of(batch), self.schema))
+            given.update(batch.schema.names)
         data = pa.concat_tables(tables) if tables else self.schema.empty_table()
-        return with_origin(self._to_arrow(self._call(to_frame(data)), data), WHOLE)
+        return with_origin(self._unpadded(self._to_arrow(self._call(to_frame(data)), data), given), WHOLE)
 
     def rowwise(self, batch: pa.Table) -> pa.Table:
         """For a `@rowwise` function. Each row of the result knows the part that it came from."""
@@ -45,13 +49,18 @@ class Transformer:
                 pieces = [self.rowwise(batch[start:stop]) for _, start, stop in stretches]
                 schema = unify(piece.schema for piece in pieces)
                 return pa.concat_tables(conform(piece, schema) for piece in pieces)
-        table = self._to_arrow(result, data, rows)
-        # In a merge, a column that the file lacks is left alone, so it must not come back as NULLs.
-        padding = set(self.schema.names).difference(batch.schema.names).intersection(table.schema.names)
-        table = table.drop_columns([name for name in padding if table[name].null_count == len(table)])
+        table = self._unpadded(self._to_arrow(result, data, rows), batch.schema.names)
         if rows is None:
             return with_origin(table, stretches[0][0] if stretches else WHOLE)
         return with_origin(table, batch[PART].take(rows), batch[LINE].take(rows))
+
+    def _unpadded(self, table: pa.Table, given: Collection[str]) -> pa.Table:
+        """A merge leaves alone the columns that a file lacks, and those that the function makes of them."""
+        padding = set(self.schema.names).difference(given)
+        if not self.merging or not padding:
+            return table
+        derived = (name for name in table.schema.names if name not in given and table[name].null_count == len(table))
+        return table.drop_columns(list(padding.intersection(table.schema.names).union(derived)))
 
     def _rows_by_column(self, result: pd.DataFrame, data: pa.Table) -> np.ndarray | None:
         """A function that renumbers its rows, as `merge` does, mostly keeps a column that it does not know."""

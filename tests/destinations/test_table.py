@@ -245,3 +245,128 @@ def test_a_dry_run_shows_the_change_and_the_guard_and_changes_nothing(project, w
     assert outcome.samples == {"added": [{"id": "3"}], "removed": [{"id": "1"}]}
     assert "would lose the column name" in outcome.guards[0]
     assert (outcome.ok, outcome.changed, warehouse.rows(state)) == (False, False, before)
+
+
+def test_mending_an_old_file_does_not_undo_a_later_one(project, warehouse):
+    project.write("in/01.csv", "id,state\n1,draft\n2,x\n")
+    project.write("in/02.csv", "id,state\n1,sent\n")
+    project.load(FOLDER, BY_ID)
+    project.write("in/01.csv", "id,state\n1,draft\n2,mended\n")
+    project.load(FOLDER, BY_ID)
+    assert warehouse.texts("t") == [("1", "sent"), ("2", "mended")]
+
+
+def test_a_changed_row_does_not_take_the_rows_that_refer_to_it(project, warehouse):
+    project.write("t.csv", "id,name\n1,a\n2,b\n")
+    project.load(FILE)
+    warehouse.execute(
+        "ALTER TABLE t ADD PRIMARY KEY (id);"
+        "CREATE TABLE notes (id bigint REFERENCES t ON DELETE CASCADE, note text); INSERT INTO notes VALUES (1, 'mine')"
+    )
+    project.write("t.csv", "id,name\n1,A\n2,b\n")
+    project.load(FILE)
+    assert warehouse.rows("SELECT * FROM notes") == [(1, "mine")]
+    assert warehouse.texts("t") == [("1", "A"), ("2", "b")]
+
+
+@pytest.mark.parametrize("later", [Table("t", mode="merge", key=["id", "day"]), Table("t")])
+def test_a_merges_index_leaves_with_its_key(project, warehouse, later):
+    project.write("t.csv", "id,day\n1,1\n1,2\n")
+    project.load(FILE, BY_ID)
+    project.load(FILE, later)
+    assert warehouse.texts("t") == [("1", "1"), ("1", "2")]
+
+
+def test_adopting_a_table_that_was_made_anew_fills_it(project, warehouse):
+    project.write("in/a.csv", "id\n1\n")
+    project.load(FOLDER)
+    warehouse.execute("DROP TABLE t; CREATE TABLE t (id bigint PRIMARY KEY)")
+    project.load(FOLDER, adopt=True)
+    assert warehouse.texts("t") == [("1",)]
+
+
+def test_order_by_a_date_that_stayed_text_picks_no_wrong_winner(project, warehouse):
+    project.write("t.csv", "id,state,day\n1,old,05/01/2031\n1,new,02/03/2032\n")
+    outcome = project.run(FILE, Table("t", mode="merge", key="id", order_by="day"))
+    assert "as text it would sort wrongly" in outcome.error
+    assert "date_format" in outcome.way_on
+
+
+def test_a_child_tables_rows_are_left_alone(project, warehouse):
+    project.write("t.csv", "id\n1\n2\n")
+    project.load(FILE)
+    warehouse.execute("CREATE TABLE archive () INHERITS (t); INSERT INTO archive (id) VALUES (77)")
+    project.write("t.csv", "id\n3\n2\n")
+    project.load(FILE)
+    assert warehouse.column("SELECT id FROM archive") == [77]
+
+
+def test_a_truncated_append_table_is_not_called_up_to_date(project, warehouse):
+    project.write("in/a.csv", "id\n1\n")
+    project.load(FOLDER)
+    warehouse.execute("TRUNCATE t")
+    outcome = project.load(FOLDER)
+    assert (outcome.rows, warehouse.texts("t")) == (1, [("1",)])
+
+
+def test_going_from_a_plain_mirror_to_append_keeps_what_left(project, warehouse):
+    project.write("in/a.csv", "id\n1\n")
+    project.write("in/b.csv", "id\n2\n")
+    project.load(FOLDER, Table("t", mode="mirror"), transform=lambda d: d)
+    (project.root / "in/a.csv").unlink()
+    outcome = project.run(FOLDER)
+    assert "would remove the rows of in/a.csv" in outcome.error
+    assert warehouse.texts("t") == [("1",), ("2",)]
+
+
+def test_a_restored_append_table_gets_the_files_that_it_lacks(project, warehouse):
+    project.write("in/a.csv", "id\n1\n")
+    project.load(FOLDER)
+    warehouse.execute("CREATE TABLE backup AS TABLE t")
+    project.write("in/b.csv", "id\n2\n")
+    project.load(FOLDER)
+    warehouse.execute("DROP TABLE t; ALTER TABLE backup RENAME TO t")
+    project.load(FOLDER)
+    assert warehouse.texts("t") == [("1",), ("2",)]
+
+
+def test_a_file_that_has_left_keeps_the_last_word_when_an_older_one_is_read_again(project, warehouse):
+    project.write("in/01.csv", "id,state\n1,draft\n")
+    later = project.write("in/02.csv", "id,state\n1,sent\n")
+    project.load(FOLDER, BY_ID)
+    later.unlink()
+    project.load(FOLDER, BY_ID, force=True)
+    assert warehouse.texts("t") == [("1", "sent")]
+    project.write("in/00.csv", "id,state\n1,paid\n")
+    project.load(FOLDER, BY_ID)
+    assert warehouse.texts("t") == [("1", "paid")]
+
+
+@pytest.mark.parametrize("wrap", [rowwise, lambda function: function])
+def test_s18_holds_through_a_function_that_fills_gaps(project, warehouse, wrap):
+    fill = wrap(lambda rows: rows.assign(loud=rows["note"].str.upper()).fillna({"note": "Not Found"}))
+    for content in ("id,city,note\n5,Oslo,fragile\n", "id,city\n5,Bern\n"):
+        project.write("t.csv", content)
+        project.load(FILE, BY_ID, transform=fill)
+    assert warehouse.texts("t") == [("5", "Bern", "fragile", "FRAGILE")]
+
+
+def test_a_plain_function_may_not_merge_a_file_that_lacks_an_earlier_files_column(project):
+    project.write("in/a.csv", "id,note\n5,fragile\n")
+    project.write("in/b.csv", "id\n5\n")
+    assert "in/b.csv has no column note" in project.run(FOLDER, BY_ID, transform=lambda rows: rows).error
+
+
+@pytest.mark.parametrize("into", [Table("t"), BY_ID])
+def test_a_column_that_is_excluded_later_leaves_the_table_the_rejects_and_the_history(project, warehouse, into):
+    columns = {"id": Integer()}
+    gone = project.write("in/a.csv", "id,Card\n1,987654321\nx,987654321\n")
+    project.write("in/b.csv", "id,Card\n2,987654321\n")
+    project.load(FOLDER, into, columns=columns)
+    gone.unlink()
+    without = Files("in/*.csv", exclude="card")
+    assert "still holds card" in project.run(without, into, columns=columns).error
+    project.load(without, into, columns=columns, allow_shrink=True)
+    assert warehouse.texts("t") == [("1",), ("2",)]
+    assert [original for *_, original in warehouse.rejects()] == [{"id": "x"}]
+    assert "987654321" not in str(warehouse.rows("SELECT outcome FROM headrace.runs"))

@@ -1,13 +1,14 @@
 """Checkpoints, resuming, and what counts as a change."""
 
 import json
+import re
 import shutil
 import stat
 
 import pyarrow as pa
 import pytest
 
-from headrace import Files, Integer
+from headrace import Files, Integer, rowwise
 
 FILE = Files("t.csv")
 STAGES = ("raw", "validated", "transformed", "loaded")
@@ -45,7 +46,7 @@ def test_a_damaged_checkpoint_is_made_again(project, warehouse, failed_load, sta
         shutil.rmtree(project.root / "data" / stage)
     elif damage == "manifest":
         manifest = path.with_name("manifest.json")
-        manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"batches": []}))
+        manifest.write_text(re.sub(r'"batches": \[.*?\]\]', '"batches": []', manifest.read_text()))
     else:
         flipped = content.replace(b"12345", b"12346").replace((12345).to_bytes(8, "little"), bytes(8))
         path.write_bytes(flipped if damage == "bit" else content[:100])
@@ -143,3 +144,22 @@ def test_a_join_runs_after_its_tables_and_is_skipped_when_one_fails(project, war
     project.write("a.csv", "id\n21\n")
     assert project.cli("run", "doubled").returncode == 0
     assert warehouse.texts("doubled") == [("42",)]
+
+
+def test_a_transform_that_is_passed_to_a_factory_is_followed(project, warehouse):
+    project.write("t.csv", "id\n1\n")
+    for x in (2, 30):
+        words = f"source=Files('t.csv'), into=Table('t'), transform=lambda rows: rows.assign(x={x})"
+        project.declare(f"Q = type('Q', (Pipeline,), dict({words}))")
+        project.cli("run")
+    assert warehouse.texts("t") == [("1", "30")]
+
+
+def test_a_dry_run_leaves_no_result_for_the_real_run(project, warehouse):
+    project.write("t.csv", "id\n1\n")
+    rate = {"now": 1}  # a lookup file, a setting, or the clock
+    function = rowwise(lambda d: d.assign(rate=rate["now"]))
+    project.load(FILE, transform=function, dry_run=True)
+    rate["now"] = 2
+    project.load(FILE, transform=function)
+    assert warehouse.texts("t") == [("1", "2")]

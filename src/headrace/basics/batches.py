@@ -116,7 +116,12 @@ def reject_rows(batch: pa.Table, reason: str) -> list[Reject]:
 
 def rejects_table(rejects: Iterable[Reject]) -> pa.Table:
     rows = [
-        {PART: part, LINE: line, "reason": _storable(reason), "original": json.dumps(_storable(original), default=str)}
+        {
+            PART: part,
+            LINE: line,
+            "reason": _storable(reason),
+            "original": json.dumps(_storable(original), ensure_ascii=False, default=str),
+        }
         for part, line, reason, original in rejects
     ]
     return pa.Table.from_pylist(rows, REJECTS)

@@ -5,26 +5,20 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-from pandas.core.arrays.arrow.array import ARROW_ARITHMETIC_FUNCS
 
 from headrace.basics.batches import flat, table_of
 from headrace.basics.decimals import to_decimal
 from headrace.basics.errors import HeadraceError
+from headrace.basics.pandas_corrections import MAX_DIGITS
 from headrace.basics.types import is_numeric_text, tag
 from headrace.basics.values import Column, from_arrow, from_python
 
 ROW = "_row"
 """The name of a frame's index, which numbers its rows. pandas drops the name when it renumbers them."""
 
-_MAX_DIGITS = 76
 _USUAL_WHOLE_DIGITS = 12
 
 pa.table({}).to_pandas()  # makes Arrow look for pandas again, as the stages may have hidden it
-
-# pandas refuses `%` on Arrow-backed columns, though Arrow has the same operation as Python's.
-if ARROW_ARITHMETIC_FUNCS.get("mod") is NotImplemented:
-    ARROW_ARITHMETIC_FUNCS.update(mod=pc.modulo_checked, rmod=lambda right, left: pc.modulo_checked(left, right))
 
 
 def to_frame(data: pa.Table) -> pd.DataFrame:
@@ -36,24 +30,32 @@ def to_frame(data: pa.Table) -> pd.DataFrame:
 def _to_series(field: pa.Field, values: pa.Array, index: pd.Index) -> pd.Series:
     min_scale = int(tag(field, "scale") or 0)
     if is_numeric_text(field):
-        decimals = to_decimal(values, min_scale=min_scale, max_digits=_MAX_DIGITS)
+        decimals = to_decimal(values, min_scale=min_scale, max_digits=MAX_DIGITS)
         if decimals is None:
             return pd.Series([text and Decimal(text) for text in values.to_pylist()], index, dtype=object)
         values = decimals
     if pa.types.is_decimal(values.type):
         # A product needs the digits of both its factors, and Arrow refuses one past its type's limit.
         whole, scale = values.type.precision - values.type.scale, max(values.type.scale, min_scale)
-        values = values.cast(pa.decimal256(min(max(whole, _USUAL_WHOLE_DIGITS) + scale, _MAX_DIGITS), scale))
+        values = values.cast(pa.decimal256(min(max(whole, _USUAL_WHOLE_DIGITS) + scale, MAX_DIGITS), scale))
     if pa.types.is_string(values.type) or pa.types.is_null(values.type):
         return pd.Series(pd.arrays.ArrowStringArray(values.cast(pa.large_string())), index, copy=False)
     return pd.Series(pd.arrays.ArrowExtensionArray(values), index, copy=False)
 
 
 def from_frame(frame: pd.DataFrame) -> pa.Table:
-    """The frame's columns, after any named index such as the keys of a `groupby`."""
-    keys = [name for name in frame.index.names if name not in (None, ROW) and name not in frame.columns]
-    if keys:
-        frame = frame.reset_index(keys)
+    """The frame's columns, after any index that holds data, such as the keys of a `groupby`."""
+    for place in reversed(range(frame.index.nlevels)):
+        keys = frame.index.get_level_values(place)
+        name = "index" if keys.name is None else keys.name
+        if name == ROW or (keys.name is None and (pd.api.types.is_integer_dtype(keys) or keys.empty)):
+            continue
+        if name in frame.columns:
+            if keys.equals(pd.Index(frame[name])):
+                continue
+            name = f"{name}_key"
+        frame = frame.copy(deep=False)
+        frame.insert(0, name, keys)
     columns = ((_label(name), series) for name, series in frame.items())
     return table_of(from_series(name, series) for name, series in columns if name != ROW)
 

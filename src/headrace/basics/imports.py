@@ -1,8 +1,10 @@
-"""Keeping a library from importing another that it can do without, which would take longer than a small load."""
+"""Imports take longer than a small load, so they are avoided or overlapped."""
 
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 
 
 class _Refusal:
@@ -23,3 +25,14 @@ def hidden(module: str) -> Iterator[None]:
         yield
     finally:
         sys.meta_path.remove(refusal)
+
+
+@contextmanager
+def importing_meanwhile(modules: Sequence[str]) -> Iterator[None]:
+    """Import these in a thread, while the block waits for a server."""
+    thread = threading.Thread(target=lambda: [import_module(module) for module in modules])
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()

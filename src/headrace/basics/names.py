@@ -75,8 +75,8 @@ class Exclusion:
     def __bool__(self) -> bool:
         return bool(self._names)
 
-    def __contains__(self, header: str) -> bool:
-        return (snake_case(header) or header) in self._names
+    def __contains__(self, header: object) -> bool:
+        return (snake_case(str(header)) or header) in self._names
 
     def require_among(self, headers: Iterable[str]) -> None:
         """A misspelt name would let the column through, so it is an error."""

@@ -1,5 +1,6 @@
 """`headrace run`."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -66,6 +67,7 @@ def run_and_exit(
     from headrace.warehouse.access import require_valid_settings
     from headrace.warehouse.context import Options
 
+    gc.set_threshold(100_000)  # a run makes many objects and few cycles
     project, options, started = workspace.project, Options(**flags), time.time()
     require_valid_settings()
     outcomes = run_pipelines(pipelines, project, options, named=named, workers=workers)
@@ -77,6 +79,7 @@ def run_and_exit(
         if status == 0:
             with _only_warning():
                 ping()
+    gc.freeze()  # or Python walks every object once more as it exits
     raise click.exceptions.Exit(status)
 
 

@@ -1,6 +1,6 @@
 """The contract between the Load stage and a destination."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -33,14 +33,18 @@ class Change:
     """The parts whose earlier rows give way to these. None when these are all the rows that there should be."""
     unchanged: Collection[int] = ()
     """The parts that the source still has and that were not read."""
-    several_parts: bool = False
-    """Whether later changes are likely to replace only some of the rows."""
+    only_part: int | None = None
+    """The part of every row, stored or new, if there is just one."""
     protected: Mapping[int, str] = field(default_factory=dict)
     """The names of the replaced parts that may not lose a row."""
     unique_keys: bool = False
     """The source's rows have no order, so in a merge without `order_by` no key may repeat."""
     afresh: bool = False
     """The stored rows are samples. They leave, and no guard protects them."""
+    part_names: Mapping[int, str] = field(default_factory=dict)
+    """Of every part that the ledger has or gets."""
+    excluded: Container[str] = ()
+    """The columns that it may not hold."""
     is_sample: bool = False
     """These rows are samples."""
     reject: Callable[[Sequence["pa.Table"]], None] = lambda rejects: None
@@ -130,10 +134,14 @@ class Destination(Declaration):
         """The columns in which a NULL rejects the row."""
         return ()
 
+    def ordering_columns(self) -> tuple[str, ...]:
+        """The columns by which it ranks rows."""
+        return ()
+
     def address(self, context: Context) -> str:
         """The name of its ledger. Two pipelines with one address would fill the same place."""
         return f"{type(self).__name__} of {context.owner.name}"
 
     def condition(self, context: Context, ledger: Ledger) -> Condition:
-        """Whether it is as the last load left it. An edited mirror is compared whole, and a missing one is reloaded."""
+        """Whether it is as the last load left it. If not, every part is read again."""
         return "intact"

@@ -55,7 +55,7 @@ class Account:
         context, facts = self.plan.context, self.validated.facts
         outcome = context.outcome
         outcome.nulled, outcome.profile, outcome.complete = facts["nulled"], facts["profile"], self.plan.is_complete
-        for notes in (self.raw.facts["notes"], facts["notes"]):
+        for notes in (self.raw.facts["notes"], list(facts["notes"].values())):
             for note in notes[:_MAX_NOTES]:
                 context.note(note)
             if len(notes) > _MAX_NOTES:

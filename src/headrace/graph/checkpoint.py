@@ -13,7 +13,7 @@ import pyarrow as pa
 from xxhash import xxh3_64
 
 from headrace.basics.batches import rejects_table
-from headrace.basics.parts import Reject, digest
+from headrace.basics.parts import Reject
 
 MANIFEST = "manifest.json"
 _REJECTS_PER_FILE = 20_000
@@ -42,10 +42,10 @@ class Checkpoint:
 
     @cached_property
     def _manifest(self) -> dict[str, Any]:
-        manifest: dict[str, Any] = json.loads((self.path / MANIFEST).read_bytes())
-        if manifest["checksum"] != digest({**manifest, "checksum": ""}):
+        text = (self.path / MANIFEST).read_text()
+        if text != _sealed(text[len(_sealed("")) - 1 : -1]):
             raise ValueError("damaged manifest")
-        return manifest
+        return json.loads(text)["checkpoint"]
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -126,10 +126,8 @@ class Writer:
     def finish(self) -> None:
         self._flush_rejects()
         schemas = [schema_to_text(schema) for schema in self.schemas]
-        manifest = json.loads(
-            json.dumps({"batches": self._batches, "rejects": self._rejects, "schemas": schemas, "facts": self.facts})
-        )
-        (self._folder / MANIFEST).write_text(json.dumps(manifest | {"checksum": digest(manifest | {"checksum": ""})}))
+        manifest = {"batches": self._batches, "rejects": self._rejects, "schemas": schemas, "facts": self.facts}
+        (self._folder / MANIFEST).write_text(_sealed(json.dumps(manifest)))
 
     def _flush_rejects(self) -> None:
         if self._waiting:
@@ -180,6 +178,10 @@ def _write(path: Path, table: pa.Table) -> str:
 def _read(path: Path) -> pa.Table:
     with pa.memory_map(str(path)) as file:
         return pa.ipc.open_file(file).read_all()
+
+
+def _sealed(manifest: str) -> str:
+    return f'{{"checksum": "{xxh3_64(manifest.encode()).hexdigest()}", "checkpoint": {manifest}}}'
 
 
 def _checksum(path: Path) -> str:

@@ -5,13 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from headrace.basics.declarations import as_names
 from headrace.basics.errors import HeadraceError, TransientError
+from headrace.basics.names import Exclusion
 from headrace.basics.parts import WHOLE, Part
 from headrace.graph.plan import Plan
 from headrace.warehouse import rejects
 from headrace.warehouse.access import open_warehouse
 from headrace.warehouse.connection import transaction
 from headrace.warehouse.ledger import LedgerMoved, Memory, replace_parts
+from headrace.warehouse.runs import forget_profiles
 
 
 class _DryRun(Exception):
@@ -78,5 +81,9 @@ def record(
     rejects.remove_rejects(cursor, id_, None if plan.starts_over else [*leaving, *([WHOLE] if read else [])])
     for rows_set_aside in rejected:
         rejects.add_rejects(cursor, id_, plan.spec.name, plan.names, rows_set_aside)
+    excluded = Exclusion(as_names(plan.spec.source.exclude))
+    if memory.code != ledger.memory.code and (headers := [each for each in ledger.memory.names if each in excluded]):
+        rejects.withhold(cursor, id_, headers)
+        forget_profiles(cursor, plan.context.owner, [ledger.memory.names[header] for header in headers])
     if plan.listing.renamed or ledger.owner != plan.context.owner:
         rejects.follow_renames(cursor, id_)

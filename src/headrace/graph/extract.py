@@ -16,6 +16,7 @@ from headrace.basics.types import tagged
 from headrace.graph.checkpoint import Writer
 from headrace.graph.plan import Plan
 from headrace.sources.base import Job, Note, Piece, Rows, Unreadable
+from headrace.warehouse.rejects import WITHHELD
 
 
 def extract(plan: Plan, out: Writer) -> None:
@@ -92,4 +93,4 @@ class _Naming:
             return reject._replace(
                 original={key: value for key, value in reject.original.items() if key not in self.exclusion}
             )
-        return reject._replace(original="withheld, as an excluded value could be anywhere in this row")
+        return reject._replace(original=WITHHELD)

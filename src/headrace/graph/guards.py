@@ -34,6 +34,16 @@ def guard_other_path(plan: Plan) -> None:
         )
 
 
+def guard_whole_rows(plan: Plan) -> None:
+    """`append` must replace the rows that a plain transform made, and cannot give those of a part that has left."""
+    if plan.context.mode == "append" and plan.earlier.whole and not plan.context.options.allow_shrink:
+        for name in sorted(plan.known.keys() - {part.name for part in plan.listing.parts})[:1]:
+            plan.context.guard(
+                f"The change to `append` would remove the rows of {name}, which has left the source.",
+                "Put it back or, if that is meant, run once with --allow-shrink.",
+            )
+
+
 def guard_rejects(plan: Plan, read: Sequence[Part], reasons: Counter[tuple[int, str]]) -> None:
     """Many rejects mean that the source is broken, not that some rows are. Each file counts, and so does the whole."""
     limit = plan.spec.max_rejects

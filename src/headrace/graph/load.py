@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from headrace.basics.declarations import as_names
 from headrace.basics.errors import GuardError
 from headrace.basics.functions import user_code
+from headrace.basics.names import Exclusion
 from headrace.basics.outcome import SAMPLE_ROWS
-from headrace.basics.parts import NeedsEveryPart, PartsHeld
+from headrace.basics.parts import WHOLE, NeedsEveryPart, PartsHeld
 from headrace.destinations.base import Applied, Change
 from headrace.graph.account import Account
 from headrace.graph.checkpoint import Checkpoint, schema_from_text
@@ -26,6 +28,7 @@ def load(plan: Plan, raw: Checkpoint, validated: Checkpoint, transformed: Checkp
             plan.context.mode,
             plan.reader.location,
             plan.reader.is_sample,
+            plan.spec.has_plain_transform,
             raw.facts["names"],
             validated.facts["readings"],
             transformed.facts["scales"],
@@ -45,7 +48,10 @@ def _change(plan: Plan, account: Account) -> Change:
         account.settle()
 
     source = plan.spec.source
-    parts_with_rows = len(plan.known.keys() | plan.names.values()) - source.is_database
+    only_part = WHOLE if plan.spec.has_plain_transform else None
+    filled = {part.id for part in (*account.parts, *plan.known.values()) if part.read}
+    if only_part is None and len(filled) <= 1:
+        only_part = max(filled, default=WHOLE)
     return Change(
         plan.context,
         plan.ledger,
@@ -54,10 +60,14 @@ def _change(plan: Plan, account: Account) -> Change:
         account.transformed.rows,
         plan.replaced,
         unchanged=[part.id for part in plan.unchanged],
-        several_parts=parts_with_rows > 1 and not plan.spec.needs_whole_data,
+        only_part=only_part,
         protected=plan.protected,
         unique_keys=source.is_database,
         afresh=plan.afresh,
+        part_names={part.id: name for name, part in plan.known.items()} | plan.names
+        if plan.context.mode == "merge"
+        else {},
+        excluded=Exclusion(as_names(source.exclude)),
         is_sample=plan.reader.is_sample,
         reject=reject,
     )

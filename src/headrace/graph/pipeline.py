@@ -5,7 +5,8 @@ import inspect
 import os
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -76,7 +77,7 @@ class Pipeline(ForceableTask):
             if not isinstance(cls.after, list | tuple) or not all(map(_is_task, cls.after)):
                 raise UsageError("`after` must be a list of pipelines and Luigi tasks.", "Write after = [Orders].")
             if cls.source is not None or cls.into is not None:
-                cls.spec = Spec.of(cls)
+                cls.spec = Spec.of(cls, list(_callers()))
         except UsageError as error:
             raise UsageError(f"{cls.__name__}: {error.problem}", error.way_on) from None
 
@@ -123,6 +124,14 @@ class Pipeline(ForceableTask):
             return Project(Path(root))
         folder = Path(inspect.getfile(type(self))).resolve().parent
         return Project.above(folder) or Project(folder)
+
+
+def _callers() -> Iterator[str]:
+    """The modules on the stack, down to the one that is being run: a function of one may make another's pipeline."""
+    for frame, _ in traceback.walk_stack(None):
+        yield frame.f_globals.get("__name__", "")
+        if frame.f_code.co_name == "<module>":
+            return
 
 
 def _is_task(task: object) -> bool:

@@ -13,7 +13,7 @@ from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger, Memory
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Plan:
     spec: Spec
     context: Context
@@ -52,11 +52,15 @@ class Plan:
     @cached_property
     def _changed(self) -> set[str]:
         known, code = self.known, self.code
-        return {
+        changed = {
             part.name
             for part in self.listing.parts
             if (old := known.get(part.name)) is None or old.fingerprint != part.fingerprint or old.code != code
         }
+        if self.context.mode == "merge" and self.spec.source.is_files and (again := changed & known.keys()):
+            first = min(again)  # the files after it must have the last word again
+            changed.update(part.name for part in self.listing.parts if part.name > first)
+        return changed
 
     @cached_property
     def _reads_all(self) -> bool:
@@ -104,8 +108,7 @@ class Plan:
 
     @property
     def has_rows_to_change(self) -> bool:
-        edited_mirror = self.context.mode == "mirror" and self.condition == "edited"
-        return bool(self.read or self.dropped or edited_mirror or (self.starts_over and self.ledger.parts))
+        return bool(self.read or self.dropped or self.condition == "edited" or (self.starts_over and self.ledger.parts))
 
     @property
     def is_complete(self) -> bool:
@@ -119,7 +122,7 @@ class Plan:
         if self.context.mode == "merge":
             return ()
         again = [part.id for part in (*self.read, *self.dropped) if part.id <= self.ledger.last_part]
-        return [*again, WHOLE] if self.ledger.memory.mode == "mirror" != self.context.mode else again
+        return [*again, WHOLE] if self.ledger.memory.whole else again
 
     @cached_property
     def protected(self) -> dict[int, str]:

@@ -36,8 +36,8 @@ class Spec:
     """Where it is declared. A change to these, or to what they import from the project, reloads every part."""
 
     @classmethod
-    def of(cls, pipeline: Any) -> "Spec":
-        """From a Pipeline class."""
+    def of(cls, pipeline: Any, callers: Sequence[str]) -> "Spec":
+        """From a Pipeline class, and the modules whose code is making it."""
         timeout, stale_after = (
             None if (value := getattr(pipeline, word)) is None else seconds(value, word)
             for word in ("timeout", "stale_after")
@@ -54,7 +54,7 @@ class Spec:
             pipeline.retries,
             timeout,
             stale_after,
-            [] if pipeline.adhoc else [base.__module__ for base in pipeline.__mro__],
+            [] if pipeline.adhoc else [*callers, *(base.__module__ for base in pipeline.__mro__)],
         )
 
     def __post_init__(self) -> None:
@@ -101,6 +101,10 @@ class Spec:
     @property
     def needs_whole_data(self) -> bool:
         return not all(isinstance(function, rowwise) for function in self._functions)
+
+    @property
+    def has_plain_transform(self) -> bool:
+        return self.transform is not None and not isinstance(self.transform, rowwise)
 
     def mode(self) -> Mode:
         mode = self.into.mode or self.source.default_mode()

@@ -23,7 +23,7 @@ from headrace.graph.transform import transform
 from headrace.graph.validate import validate
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)  # Luigi spells out a task's arguments each time that it looks one up
 class Work:
     """What the stages of one change share. They run in one process, with the source's snapshot and the lock."""
 
@@ -35,13 +35,14 @@ class Work:
     def input_key(self) -> str:
         """Without the code, where the source runs none, so that a mended transform does not read it again."""
         plan, source = self.plan, self.plan.spec.source
-        parts = [(part.id, part.name, part.fingerprint) for part in plan.read]
+        parts = "\n".join(f"{part.id} {part.fingerprint} {part.name}" for part in plan.read)
         return digest(FORMAT, parts, source.fingerprint(), source.runs_user_code and plan.code, plan.earlier.names)
 
     @cached_property
     def key(self) -> str:
         plan = self.plan
-        return digest(self.input_key, plan.code, plan.ledger.generation, plan.is_complete, plan.starts_over)
+        state = (plan.ledger.generation, plan.is_complete, plan.starts_over, plan.context.options.dry_run)
+        return digest(self.input_key, plan.code, state)
 
 
 class _WorkParameter(luigi.Parameter):

@@ -12,7 +12,7 @@ from headrace.basics.errors import HeadraceError, nearest
 from headrace.basics.functions import rowwise
 from headrace.basics.parallel import Done
 from headrace.basics.parts import PartsHeld
-from headrace.basics.types import is_numeric_text, tagged, unify
+from headrace.basics.types import is_numeric_text, sql_type, tagged, unify
 from headrace.graph.checkpoint import Checkpoint, Writer, schema_from_text, schema_to_text
 from headrace.graph.plan import Plan
 
@@ -35,6 +35,13 @@ def transform(plan: Plan, validated: Checkpoint, out: Writer) -> None:
     for name in required:
         if schema.names and name not in schema.names:
             raise HeadraceError(f"The rows have no column {name}, which is their key.", nearest(name, schema.names))
+    for name in plan.spec.into.ordering_columns():
+        if (
+            name in schema.names
+            and sql_type(schema.field(name)) == "text"
+            and (why := validated.facts["notes"].get(name))
+        ):
+            raise HeadraceError(f"{name} decides which row wins, and as text it would sort wrongly.", why)
     out.facts.update(schema=schema_to_text(schema), scales=scale_of)
 
 
@@ -60,7 +67,7 @@ def _transformed(plan: Plan, validated: Checkpoint, scale_of: Mapping[str, int])
     schema = pa.schema(
         tagged(each, scale=str(scale_of[each.name])) if each.name in scale_of else each for each in fields
     )
-    transformer = Transformer(function, schema)
+    transformer = Transformer(function, schema, merging=plan.context.mode == "merge")
     if not isinstance(function, rowwise):
         plan.context.progress.show(f"transforming {validated.rows:,} rows")
         yield transformer.whole(validated.batches())

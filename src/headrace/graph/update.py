@@ -1,13 +1,13 @@
 """One attempt to bring a destination up to date: list the source, compare, and pass the difference on."""
 
 from contextlib import closing
-from dataclasses import replace
 
 from headrace.basics.errors import HeadraceError
+from headrace.basics.imports import importing_meanwhile
 from headrace.basics.parts import NeedsEveryPart, PartsHeld, digest
 from headrace.graph.code import code_fingerprint
 from headrace.graph.commit import committing, record
-from headrace.graph.guards import guard_other_path, guard_owner
+from headrace.graph.guards import guard_other_path, guard_owner, guard_whole_rows
 from headrace.graph.plan import Plan
 from headrace.graph.spec import Spec
 from headrace.warehouse.context import Context
@@ -15,6 +15,7 @@ from headrace.warehouse.ledger import Ledger, LedgerMoved
 
 _TRIES_AGAINST_OTHER_RUNS = 3
 _ERRORS_SHOWN = 5
+_ROWS_OF_A_LONG_SCAN = 750_000
 
 
 def update(spec: Spec, context: Context, destination: str, task_id: str) -> None:
@@ -39,7 +40,7 @@ def _update(spec: Spec, context: Context, ledger: Ledger, code: str, every_part:
     if condition != "missing":
         guard_owner(context, ledger)
         context.outcome.rows = ledger.rows
-    every_part = every_part or (condition == "edited" and context.mode == "mirror")
+    every_part = every_part or condition == "edited"
     context.progress.show("looking for changes")
     still_true = Ledger(context.cursor, ledger.destination) if condition == "missing" else ledger
     with closing(spec.source.open(context, still_true)) as reader:
@@ -47,16 +48,27 @@ def _update(spec: Spec, context: Context, ledger: Ledger, code: str, every_part:
         stamp = stamp and digest(stamp, code)
         if stamp and stamp == ledger.stamp and not every_part and condition != "missing":
             return
-        plan = Plan(spec, context, ledger, reader, reader.listing(), code, stamp, condition, every_part)
+        with importing_meanwhile(_worth_importing(spec, still_true)):
+            listing = reader.listing()
+        plan = Plan(spec, context, ledger, reader, listing, code, stamp, condition, every_part)
         held = list(plan.listing.held.values())
         if held and context.mode != "append":
             raise _combined(held)
         guard_other_path(plan)
+        guard_whole_rows(plan)
         plan = _load(plan, held, task_id)
         if not context.options.dry_run:
             reader.loaded([*plan.read, *plan.unchanged])
     if held:
         raise _combined(held)
+
+
+def _worth_importing(spec: Spec, ledger: Ledger) -> list[str]:
+    """What a database's scan leaves time to import: all on a first load, and the stages while the scan is long."""
+    if not spec.source.is_database or (ledger.owner and (ledger.rows or 0) < _ROWS_OF_A_LONG_SCAN):
+        return []
+    uses_pandas = not ledger.owner and (spec.transform or spec.checks)
+    return ["headrace.graph.stages", *(["headrace.transforms"] if uses_pandas else [])]
 
 
 def _load(plan: Plan, held: list[HeadraceError], task_id: str) -> Plan:
@@ -66,8 +78,8 @@ def _load(plan: Plan, held: list[HeadraceError], task_id: str) -> Plan:
         from headrace.graph.stages import run_stages
 
         try:
-            with workers_for(plan.spec, plan.context.project.root) as workers:
-                run_stages(replace(plan, workers=workers), task_id)
+            with workers_for(plan.spec, plan.context.project.root) as plan.workers:
+                run_stages(plan, task_id)
             return plan
         except PartsHeld as parts:
             held += parts.errors.values()

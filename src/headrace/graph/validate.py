@@ -5,8 +5,10 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
-from headrace.basics.batches import data_schema, even_batches
+from headrace.basics.batches import PART, data_schema, even_batches
+from headrace.basics.declarations import as_names
 from headrace.basics.errors import HeadraceError
+from headrace.basics.names import Exclusion
 from headrace.basics.parts import NeedsEveryPart, PartsHeld
 from headrace.basics.types import unify
 from headrace.graph.checkpoint import Checkpoint, Writer, schema_to_text
@@ -19,17 +21,12 @@ from headrace.quality.validator import TypesChanged, Validator
 def validate(plan: Plan, raw: Checkpoint, out: Writer) -> None:
     spec = plan.spec
     stored = {name: Reading(*values) if values else None for name, values in plan.earlier.readings.items()}
-    # Some of a mirror's parts speak for all only if, on their own, they give the types that it has.
-    must_agree = plan.context.mode == "mirror" and not plan.is_complete and not spec.source.is_database
+    # Some parts of a mirror or a database speak for all only if they are read as the others were.
+    must_agree = not plan.is_complete and (plan.context.mode == "mirror" or spec.source.is_database)
+    earlier = _binding(plan, stored)
     try:
         validator = Validator(
-            raw.batches,
-            raw.schemas,
-            spec.columns,
-            spec.checks,
-            _binding(plan, stored),
-            spec.source.spelling(),
-            plan.names,
+            raw.batches, raw.schemas, spec.columns, spec.checks, earlier, spec.source.spelling(), plan.names
         )
     except (HeadraceError, PartsHeld):
         if must_agree:
@@ -41,8 +38,13 @@ def validate(plan: Plan, raw: Checkpoint, out: Writer) -> None:
         out.restart()
         profile, nulled = _write(plan, validator, raw, out)
     readings = validator.readings
-    if must_agree and _kinds(readings) != _kinds(stored):
-        raise NeedsEveryPart
+    if must_agree:
+        readings = stored | readings if spec.source.is_database else readings
+        if readings.keys() != stored.keys() or not all(map(_agrees, map(readings.get, stored), stored.values())):
+            raise NeedsEveryPart
+        readings = stored
+    if plan.context.mode == "merge" and spec.needs_whole_data:
+        _require_no_lapsed_column(plan, raw)
     schema = unify(data_schema(each) for each in out.schemas)
     padded = unify([schema, pa.schema(field for field in validator.schema if field.name not in schema.names)])
     out.facts.update(
@@ -55,20 +57,38 @@ def validate(plan: Plan, raw: Checkpoint, out: Writer) -> None:
 
 
 def _binding(plan: Plan, stored: Mapping[str, Reading | None]) -> Mapping[str, Reading | None]:
-    """The types of earlier loads that this one must keep to."""
+    """The readings of earlier loads that this one must keep to."""
     if plan.context.mode == "mirror" or plan.spec.source.is_database:
-        return {}
+        return {} if plan.is_complete else {name: stored[name] for name in plan.spec.columns.keys() & stored.keys()}
     if plan.earlier.code == plan.code:
         return stored
     # New code may name the format for want of which a column stayed text.
+    excluded = Exclusion(as_names(plan.spec.source.exclude))
     return {
         name: None if reading and reading.kind == "text" and plan.is_complete else reading
         for name, reading in stored.items()
+        if name not in excluded
     }
 
 
-def _kinds(readings: Mapping[str, Reading | None]) -> dict[str, tuple[str, str] | None]:
-    return {name: (reading.kind, reading.sign) if reading else None for name, reading in readings.items()}
+def _agrees(new: Reading | None, old: Reading | None) -> bool:
+    if not new or not old:
+        return new == old
+    shows_no_style = not new.style and (new.kind, old.style) not in (("decimal", ","), ("float", ","))
+    return new.kind == old.kind and (shows_no_style or (new.style, new.sign) == (old.style, old.sign))
+
+
+def _require_no_lapsed_column(plan: Plan, raw: Checkpoint) -> None:
+    """A merge leaves alone a column that a file lacks. In one frame of all the files, that gap is a NULL like any."""
+    seen: set[str] = set()
+    for batch in filter(len, raw.batches()):
+        for name in sorted(seen.difference(batch.schema.names)):
+            raise HeadraceError(
+                f"{plan.names[batch[PART][0].as_py()]} has no column {name}, and merging it through a function"
+                " that gets the whole data set would overwrite that column with NULL.",
+                "Add the column to it, or mark the functions @rowwise.",
+            )
+        seen.update(batch.schema.names)
 
 
 def _write(plan: Plan, validator: Validator, raw: Checkpoint, out: Writer) -> tuple[Profile, Counter[str]]:

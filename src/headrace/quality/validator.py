@@ -82,8 +82,9 @@ class Validator:
         return readings
 
     @property
-    def notes(self) -> list[str]:
-        return [decision.note for decision in self.decisions.values() if decision.note]
+    def notes(self) -> dict[str, str]:
+        """By column."""
+        return {name: decision.note for name, decision in self.decisions.items() if decision.note}
 
     @property
     def schema(self) -> pa.Schema:

@@ -34,6 +34,8 @@ class Memory:
     mode: str = ""
     location: str = ""
     sample: bool = False
+    whole: bool = False
+    """A plain transform made the rows, so they belong to no one part."""
     names: dict[str, str] = field(default_factory=dict)
     """The column name that each header got."""
     readings: dict[str, list[Any] | None] = field(default_factory=dict)

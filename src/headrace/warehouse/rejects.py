@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable, Mapping
 from headrace.warehouse.connection import Cursor
 from headrace.warehouse.ledger import delete_by_part
 
+WITHHELD = "withheld, as an excluded value could be anywhere in this row"
+
 RejectRow = tuple[int, int | None, str, str]
 """The part's id, the line, the reason, and the original values as JSON."""
 
@@ -26,6 +28,15 @@ def add_rejects(
         "COPY headrace.rejects (ledger, pipeline, part, part_id, line, reason, original) FROM STDIN (FORMAT csv)",
         text,
         1 << 20,
+    )
+
+
+def withhold(cursor: Cursor, ledger: int, headers: list[str]) -> None:
+    """Take these columns' values out of the rejects that are already there."""
+    cursor.execute(
+        "UPDATE headrace.rejects SET original = CASE jsonb_typeof(original) WHEN 'object' THEN original - %s::text[]"
+        " ELSE to_jsonb(%s::text) END WHERE ledger = %s",
+        [headers, WITHHELD, ledger],
     )
 
 

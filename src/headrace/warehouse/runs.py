@@ -97,6 +97,16 @@ def record_end(cursor: Cursor, owner: Owner, outcome: Outcome, started: datetime
     cursor.execute(_NO_WAIT + state + (history if outcome.changed or not outcome.ok else ""), values)
 
 
+def forget_profiles(cursor: Cursor, owner: Owner, columns: list[str]) -> None:
+    """A profile holds a column's lowest and highest value."""
+    cursor.execute(
+        "UPDATE headrace.runs SET outcome = jsonb_set(outcome, '{profile}', jsonb_path_query_array("
+        " outcome, '$.profile[*] ? (!(@.name == $columns[*]))', jsonb_build_object('columns', %s::text[])))"
+        " WHERE (pipeline, adhoc) = (%s, %s)",
+        [columns, *owner],
+    )
+
+
 def history(cursor: Cursor, owner: Owner) -> list[tuple[datetime, Outcome]]:
     """The kept runs that loaded or failed, oldest first."""
     cursor.execute(

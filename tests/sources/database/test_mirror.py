@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from headrace import Database, Table, check, rowwise
+from headrace import Database, Money, Table, check, rowwise
 from support.postgres import Server
 from support.project import real_data
 
@@ -234,3 +234,20 @@ def test_northwind(project, source, warehouse):
     assert sum(project.load(Database(name), Table(name), name=name).rows for name in tables) == 3362
     for name in tables:
         assert (warehouse.types(name), warehouse.texts(name)) == (source.types(name), source.texts(name))
+
+
+def test_text_of_a_changed_page_is_read_as_a_fresh_load_would(project, source, warehouse):
+    source.execute(
+        "CREATE TABLE t AS SELECT g AS id, '1.234,50' AS p FROM generate_series(1, 2000) g;"
+        "DELETE FROM t WHERE ctid >= '(10,0)'"
+    )
+    project.load(T, columns={"p": Money()})
+    source.execute("INSERT INTO t VALUES (0, '1.250')")
+    project.load(T, columns={"p": Money()})
+    assert warehouse.value("SELECT p FROM t WHERE id = 0") == 1250
+
+
+def test_an_excluded_name_that_a_query_repeats_is_excluded_twice(project, source, warehouse):
+    source.execute("CREATE TABLE a AS SELECT 1 id, '4111' card; CREATE TABLE b AS SELECT 1 id, '4222' card")
+    project.load(Database(query="SELECT * FROM a JOIN b USING (id)", exclude="card"))
+    assert warehouse.types("t") == {"id": "integer"}

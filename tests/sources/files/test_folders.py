@@ -184,3 +184,21 @@ def test_a_glob_takes_any_case_of_suffix_and_leaves_unfinished_files(project, wa
 def test_a_wrong_option_fails_when_it_is_declared(options, message):
     with pytest.raises(UsageError, match=re.escape(message)):
         Files("f.csv", **options)
+
+
+def test_a_file_that_grew_and_was_renamed_between_runs_counts_once(project, warehouse):
+    project.write("in/a.csv", "id\n1\n")
+    project.load(FOLDER)
+    project.write("in/a.csv", "id\n1\n2\n").rename(project.root / "in/a-done.csv")
+    project.load(FOLDER)
+    assert warehouse.texts("t") == [("1",), ("2",)]
+
+
+def test_a_folders_mirror_reads_a_doubtful_date_as_a_fresh_load_would(project, warehouse):
+    mirror = Table("t", mode="mirror")
+    project.write("in/a.csv", "d\n25/03/2031\n")
+    project.write("in/b.csv", "d\n02/03/2031\n")
+    project.load(FOLDER, mirror)
+    project.write("in/a.csv", "d\n03/25/2031\n")
+    project.load(FOLDER, mirror)
+    assert project.load(FOLDER, mirror, force=True).added == 0

@@ -47,7 +47,7 @@ class ClickHouseTable(Destination):
                         "Choose another name or, to let this pipeline take it over, run once with --adopt.",
                     )
                 return "missing"
-            return "edited" if relation.was_edited(ledger) else "intact"
+            return "edited" if context.mode == "mirror" and relation.was_edited(ledger) else "intact"
 
     def apply(self, change: Change) -> Applied:
         from headrace.destinations.clickhouse.load import TableLoad

@@ -12,14 +12,15 @@ from headrace.basics.errors import HeadraceError, nearest
 from headrace.basics.outcome import SAMPLE_ROWS
 from headrace.basics.parts import NeedsEveryPart
 from headrace.destinations.base import Applied, Change
-from headrace.destinations.postgres.columns import Columns
+from headrace.destinations.postgres.columns import CREATED_AT, Columns
 from headrace.destinations.postgres.copy import copy_into, definitions
 from headrace.destinations.postgres.merge import ORDER, Merge
 from headrace.destinations.postgres.relation import Relation
-from headrace.destinations.postgres.replace import UNOWNED, replace_rows
+from headrace.destinations.postgres.replace import UNOWNED, in_parts, replace_rows
 from headrace.destinations.postgres.staging import STAGED, Staging
 from headrace.warehouse.connection import explained
 
+_PART = {PART: "bigint"}
 _SETTINGS = """
     SET LOCAL work_mem = '64MB';
     SELECT set_config(name, 'lz4', true) FROM pg_settings
@@ -43,7 +44,7 @@ class TableLoad:
             before = 0 if is_new else self._open()
             columns = Columns(self.change, self.relation)
             if is_new:
-                columns.create()
+                columns.create(bare=not self.key)
             columns.guard()
             applied = self._merge(columns, is_new) if self.key else self._replace(columns, is_new)
             rows = before + applied.added - applied.removed
@@ -51,13 +52,20 @@ class TableLoad:
                 rows = self.change.rows
             self.change.guard_shrinking(str(self.relation), rows)
             self.relation.watch()
-            memory = {"oid": self.relation.oid(), "structure": self.relation.structure(), "columns": columns.memory}
+            memory = {
+                "oid": self.relation.oid(),
+                "structure": self.relation.structure(),
+                "columns": columns.memory,
+                "key": self.key,
+            }
             return replace(applied, rows=rows, memory=memory)
 
     def _open(self) -> int:
         """Make the existing table ready. Returns how many rows it has."""
         change, relation = self.change, self.relation
         relation.start_loading()
+        if tuple(change.ledger.memory.destination.get("key", ())) not in ((), self.key):
+            relation.drop_key_index()
         edited = relation.forget_edits() or relation.structure() != change.ledger.memory.destination.get("structure")
         if edited and change.context.mode == "mirror" and change.replaced is not None:
             raise NeedsEveryPart
@@ -73,19 +81,42 @@ class TableLoad:
     def _replace(self, columns: Columns, is_new: bool) -> Applied:
         change = self.change
         if is_new or (change.replaced is not None and not change.replaced and not columns.differ):
-            self._copy(self.relation.sql, columns.types, change.batches(), is_new=is_new)
+            if is_new:
+                self._fill(columns)
+            else:
+                self._copy(self.relation.sql, columns.types | _PART, change.batches())
             if change.context.options.dry_run and change.rows:
                 change.context.outcome.samples["added"] = change.sample(SAMPLE_ROWS)
             applied = Applied(added=change.rows)
         else:
             staging = self._stage(columns, change.batches())
             change.context.progress.show("comparing with the table")
+            updated = self._update_referenced(staging)
             added, removed = replace_rows(staging, change.replaced, change.context.project.folder("loaded"))
             change.guard_protected(removed)
-            applied = Applied(added=added, removed=removed.total())
-        if change.several_parts:
+            applied = Applied(added=added, removed=removed.total(), updated=updated)
+        if change.only_part is None and not self.change.context.options.dry_run:
             self.relation.index((PART,))
         return applied
+
+    def _fill(self, columns: Columns) -> None:
+        """The first load, into a bare table."""
+        only_part = self.change.only_part
+        if only_part is None:
+            columns.add_own(PART)
+        self._copy(
+            self.relation.sql, columns.types | (_PART if only_part is None else {}), self.change.batches(), is_new=True
+        )
+        if only_part is not None:
+            columns.add_own(PART, only_part)
+        columns.add_own(CREATED_AT)
+
+    def _update_referenced(self, staging: Staging) -> int:
+        """Rows that a foreign key refers to change in place, as deleting one would fail or take others with it."""
+        key = self.relation.referenced_key()
+        if not key or self.change.protected or not set(key) <= staging.types.keys():
+            return 0
+        return Merge(staging, key, ()).update(list(staging.types), STAGED, in_parts(self.change.replaced))
 
     def _merge(self, columns: Columns, is_new: bool) -> Applied:
         change = self.change
@@ -112,7 +143,12 @@ class TableLoad:
         if change.afresh:
             self.relation.cursor.execute(SQL("DELETE FROM {}").format(self.relation.sql))
             removed = self.relation.cursor.rowcount
-        merge = Merge(self._stage(columns, numbered(), is_new=is_new), self.key, self.order_by)
+        merge = Merge(
+            self._stage(columns, numbered(), is_new=is_new),
+            self.key,
+            self.order_by,
+            {} if change.unique_keys else change.part_names,
+        )
         if len(stretches) > 4:
             self.relation.cursor.execute(SQL("CREATE INDEX ON {} (_order)").format(STAGED))
         if not is_new:
@@ -130,8 +166,8 @@ class TableLoad:
 
     def _stage(self, columns: Columns, batches: Iterable[pa.Table], *, is_new: bool = False) -> Staging:
         """Copy the rows aside, and only then change the table's columns, which makes readers wait."""
-        types = columns.types | ({ORDER: "bigint"} if self.key else {})
-        create = SQL("CREATE TEMP TABLE {} ({}) ON COMMIT DROP").format(STAGED, definitions(types | {PART: "bigint"}))
+        types = columns.types | _PART | ({ORDER: "bigint"} if self.key else {})
+        create = SQL("CREATE TEMP TABLE {} ({}) ON COMMIT DROP").format(STAGED, definitions(types))
         self.relation.cursor.execute(create)
         self._copy(STAGED, types, batches)
         columns.decide(STAGED)
@@ -149,4 +185,4 @@ class TableLoad:
         def show(rows: int) -> None:
             self.change.context.progress.show(f"loading, {rows:,} of {self.change.rows:,} rows")
 
-        copy_into(self.relation.cursor, table, types | {PART: "bigint"}, batches, is_new=is_new, progress=show)
+        copy_into(self.relation.cursor, table, types, batches, is_new=is_new, progress=show)

@@ -1,7 +1,8 @@
 """Upserting staged rows by key."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from psycopg2.sql import SQL, Composable, Identifier, Literal
 
@@ -25,6 +26,8 @@ class Merge:
     staging: Staging
     key: Sequence[str]
     order_by: Sequence[str]
+    part_names: Mapping[int, str] = field(default_factory=dict)
+    """Where the parts have an order."""
 
     @property
     def _same_key(self) -> Composable:
@@ -63,15 +66,7 @@ class Merge:
                 ranking=SQL(", ").join([*ranking, SQL("_order DESC")]),
             )
         )
-        update = SQL("UPDATE {} t SET {} FROM {} s WHERE {} AND {} AND ROW({}) IS DISTINCT FROM ROW({})").format(
-            table,
-            _each("{0} = s.{0}", [*names, "_part"]),
-            _WINNERS,
-            self._same_key,
-            self._not_older(),
-            *(SQL(", ").join(staging.exact(alias, name) for name in names) for alias in "ts"),
-        )
-        updated = staging.write("updated", update, "t")
+        updated = self.update(names, _WINNERS, self._not_older())
         insert = SQL(
             "INSERT INTO {0} AS added ({1}) OVERRIDING SYSTEM VALUE"
             " SELECT {1} FROM {2} s WHERE NOT EXISTS (SELECT FROM {0} t WHERE {3})"
@@ -82,14 +77,31 @@ class Merge:
         staging.cursor.execute(SQL("DROP TABLE {}").format(_WINNERS))
         return added, updated
 
+    def update(self, names: Sequence[str], rows: Composable, condition: Composable) -> int:
+        """Give the stored rows `t` that differ from their twins `s` in `rows` the twins' values."""
+        update = SQL("UPDATE ONLY {} t SET {} FROM {} s WHERE {} AND {} AND ROW({}) IS DISTINCT FROM ROW({})").format(
+            self.staging.relation.sql,
+            _each("{0} = s.{0}", [*(name for name in names if name not in self.key), "_part"]),
+            rows,
+            self._same_key,
+            condition,
+            *(SQL(", ").join(self.staging.exact(alias, name) for name in names) for alias in "ts"),
+        )
+        return self.staging.write("updated", update, "t")
+
     def follow_parts(self) -> None:
         """Record in which part each stored row was last seen, which `require_unique_keys` relies on."""
         follow = SQL("UPDATE {} t SET _part = s._part FROM {} s WHERE {} AND t._part IS DISTINCT FROM s._part")
         self.staging.cursor.execute(follow.format(self.staging.relation.sql, STAGED, self._same_key))
 
     def _not_older(self) -> Composable:
-        """Whether the staged row's `order_by` is at least the stored row's, with NULL the lowest."""
-        condition: Composable = SQL("true")
+        """Whether the staged row's `order_by` is at least the stored row's, with NULL the lowest.
+
+        On a tie it wins, unless the stored row's file both came later and has a later name.
+        """
+        ranks = {part: rank for rank, part in enumerate(sorted(self.part_names, key=self.part_names.__getitem__))}
+        is_later = "t._part > s._part AND ({0}::jsonb -> t._part::text) > ({0}::jsonb -> s._part::text)"
+        condition: Composable = SQL(f"({is_later}) IS NOT TRUE").format(Literal(json.dumps(ranks)))
         for name in reversed(self.order_by):
             step = SQL(
                 "CASE WHEN s.{0} IS NOT DISTINCT FROM t.{0} THEN {1} ELSE coalesce(s.{0} > t.{0}, t.{0} IS NULL) END"

@@ -9,6 +9,7 @@ from headrace.warehouse.connection import Cursor, one
 from headrace.warehouse.ledger import Ledger
 
 TRIGGER = "headrace_notes_edits"
+_KEY_INDEX = "headrace_key_"
 
 
 @dataclass(frozen=True)
@@ -99,8 +100,26 @@ class Relation:
                 JOIN pg_attribute USING (attnum) WHERE attrelid = indrelid ORDER BY place)
         """
         if not one(self.cursor, exists, [self.oid(), list(columns), len(columns) - 1]):
-            statement = SQL("CREATE UNIQUE INDEX ON {} ({})" if unique else "CREATE INDEX ON {} ({})")
-            self.cursor.execute(statement.format(self.sql, SQL(", ").join(map(Identifier, columns))))
+            kind = SQL("UNIQUE INDEX {}").format(Identifier(f"{_KEY_INDEX}{self.oid()}")) if unique else SQL("INDEX")
+            names = SQL(", ").join(map(Identifier, columns))
+            self.cursor.execute(SQL("CREATE {} ON {} ({})").format(kind, self.sql, names))
+
+    def drop_key_index(self) -> None:
+        """The one that a merge made, if there is one."""
+        query = "SELECT indexrelid::regclass::text FROM pg_index JOIN pg_class ON oid = indexrelid WHERE indrelid = %s"
+        if index := one(self.cursor, query + " AND starts_with(relname, %s)", [self.oid(), _KEY_INDEX]):
+            self.cursor.execute(SQL("DROP INDEX {}").format(SQL(index)))
+
+    def referenced_key(self) -> list[str]:
+        """The columns that some other table's foreign key refers to, if any does."""
+        query = """
+            SELECT ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = confrelid AND attnum = ANY(confkey))
+            FROM pg_constraint WHERE confrelid = %s ORDER BY oid LIMIT 1
+        """
+        return one(self.cursor, query, [self.oid()]) or []
+
+    def is_empty(self) -> bool:
+        return not one(self.cursor, SQL("SELECT true FROM ONLY {} LIMIT 1").format(self.sql))
 
     def count(self) -> int:
-        return one(self.cursor, SQL("SELECT count(*) FROM {}").format(self.sql))
+        return one(self.cursor, SQL("SELECT count(*) FROM ONLY {}").format(self.sql))

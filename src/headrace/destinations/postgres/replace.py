@@ -16,6 +16,11 @@ from headrace.warehouse.ledger import array
 UNOWNED = -1
 """Stands for the `_part` of rows that were in a table before it was adopted."""
 _ROWS_AT_ONCE = 50_000
+# Each scattered change logs its whole page, if it is the first there since a checkpoint.
+_COMPRESS_WAL = """
+    SELECT set_config(name, CASE WHEN 'lz4' = ANY(enumvals) THEN 'lz4' ELSE 'on' END, true) FROM pg_settings
+    WHERE name = 'wal_compression' AND setting = 'off' AND current_setting('is_superuser')::boolean
+"""
 
 
 class Replaced(NamedTuple):
@@ -27,16 +32,13 @@ class Replaced(NamedTuple):
 def replace_rows(staging: Staging, parts: Collection[int] | None, scratch: Path) -> Replaced:
     """Make the staged rows the rows of `parts`, or of the whole table. UNOWNED among them are claimed, not removed."""
     table, cursor = staging.relation.sql, staging.cursor
+    cursor.execute(_COMPRESS_WAL)
     cursor.execute("SET LOCAL enable_seqscan = off")  # the statistics may be missing, and the rows asked for are few
-    scope: Composable = SQL("true")
-    if parts is not None:
-        scope = SQL("_part = ANY({}::bigint[])").format(Literal(array(parts)))
-        scope += SQL(" OR _part IS NULL" if UNOWNED in parts else "")
     names = SQL(", ").join(map(Identifier, [*staging.types, "_part"]))
     removed: Counter[int] = Counter()
     added = 0
     with TemporaryFile(dir=scratch) as stored, TemporaryFile(dir=scratch) as staged, TemporaryFile(dir=scratch) as new:
-        _copy_hashes(staging, table, scope, stored)
+        _copy_hashes(staging, table, in_parts(parts), stored)
         _copy_hashes(staging, STAGED, SQL("true"), staged)
         for difference in differences(stored, staged, scratch):
             gone = difference.removed
@@ -47,11 +49,13 @@ def replace_rows(staging: Staging, parts: Collection[int] | None, scratch: Path)
             )
             for rows in _in_pieces(gone):
                 staging.write(
-                    "removed", SQL("DELETE FROM {} t WHERE ctid = ANY({})").format(table, _ctids(rows["place"])), "t"
+                    "removed",
+                    SQL("DELETE FROM ONLY {} t WHERE ctid = ANY({})").format(table, _ctids(rows["place"])),
+                    "t",
                 )
             for rows in _in_pieces(difference.moved):
                 move = SQL(
-                    "UPDATE {0} t SET _part = moved.part FROM unnest({1}, {2}::bigint[]) moved (place, part)"
+                    "UPDATE ONLY {0} t SET _part = moved.part FROM unnest({1}, {2}::bigint[]) moved (place, part)"
                     " WHERE t.ctid = moved.place AND t.ctid = ANY({1})"
                 )
                 cursor.execute(move.format(table, _ctids(rows["place"]), Literal(array(rows["part"].tolist()))))
@@ -64,6 +68,16 @@ def replace_rows(staging: Staging, parts: Collection[int] | None, scratch: Path)
                 "added", insert.format(table, names, STAGED, _ctids(np.frombuffer(places, "i8"))), "t"
             )
     return Replaced(added, removed)
+
+
+def in_parts(parts: Collection[int] | None) -> Composable:
+    """Whether the row of the table `t` belongs to these parts."""
+    if parts is None:
+        return SQL("true")
+    condition = (
+        "(t._part = ANY({}::bigint[]) OR t._part IS NULL)" if UNOWNED in parts else "t._part = ANY({}::bigint[])"
+    )
+    return SQL(condition).format(Literal(array(parts)))
 
 
 def _copy_hashes(staging: Staging, table: Composable, scope: Composable, file: IO[bytes]) -> None:

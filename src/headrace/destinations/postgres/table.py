@@ -50,6 +50,9 @@ class Table(Destination):
     def required_columns(self) -> tuple[str, ...]:
         return tuple(self.key)
 
+    def ordering_columns(self) -> tuple[str, ...]:
+        return tuple(self.order_by)
+
     def address(self, context: Context) -> str:
         return str(Relation.named(context.cursor, self.name))
 
@@ -63,9 +66,11 @@ class Table(Destination):
                 f"Headrace did not create the table {relation}.",
                 "Choose another name or, to let this pipeline take it over, run once with --adopt.",
             )
-        return (
-            "edited" if structure != ledger.memory.destination.get("structure") or relation.was_edited() else "intact"
-        )
+        memory = ledger.memory.destination
+        edited = structure != memory.get("structure") or relation.was_edited()
+        if edited and context.mode != "mirror":  # edits stay, but a table that was restored or emptied lacks parts
+            edited = relation.oid() != memory.get("oid") or (bool(ledger.rows) and relation.is_empty())
+        return "edited" if edited else "intact"
 
     def apply(self, change: Change) -> Applied:
         from headrace.destinations.postgres.load import TableLoad

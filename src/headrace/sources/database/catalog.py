@@ -1,5 +1,6 @@
 """What a PostgreSQL source's catalog says of the rows to read."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from headrace.basics.errors import HeadraceError, nearest
 from headrace.warehouse.connection import Cursor, one
 
 _NUMERIC = 1700
+_SQL_NAME = re.compile(r'(?:\w+|"[^"]+")(?:\.(?:\w+|"[^"]+"))?')
 # Their text names things that exist only in the source, or cannot be read back in.
 _LOCAL_TYPES = (
     "reg",
@@ -84,7 +86,7 @@ class Leaf(NamedTuple):
 def find_relation(cursor: Cursor, name: str) -> Relation:
     """By its exact name, or else as SQL would read the name."""
     exact = [Identifier(*name.split(".", 1)).as_string(cursor), Identifier(name).as_string(cursor)]
-    for spelling in [*exact, *([name] if name.replace(".", "", 1).replace('"', "").isidentifier() else [])]:
+    for spelling in [*exact, *([name] if _SQL_NAME.fullmatch(name) else [])]:
         cursor.execute(
             "SELECT pg_class.oid, nspname, relname FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace"
             " WHERE pg_class.oid = to_regclass(%s)",

@@ -8,7 +8,7 @@ from psycopg2.sql import SQL, Composable, Literal
 
 from headrace.basics.parts import Part
 from headrace.sources.database.catalog import Leaf, Relation
-from headrace.warehouse.connection import Cursor
+from headrace.warehouse.connection import Cursor, one
 from headrace.warehouse.ledger import array
 
 # From each page on, how many pages make a part. Parts get longer further in, so that the ledger stays small, and
@@ -31,6 +31,8 @@ class Pages:
     def parts(self, cursor: Cursor) -> Iterator[Part]:
         """Those that have rows. This is the one scan, and it sends no data."""
         prefix, identity = self.prefix, self.identity
+        # An id's age is the quickest way to it as a number. It counts from a point that holds for this transaction.
+        origin = one(cursor, "SELECT age('3'::xid)")
         for start, stop in pairwise(_SPANS):
             if start >= self.leaf.pages:
                 return
@@ -38,10 +40,11 @@ class Pages:
                 """
                 SELECT first, to_hex(fingerprint)
                 FROM generate_series({start}::bigint, {last}, {span}) part (first), LATERAL (
-                    SELECT bit_xor(hashtidextended(ctid, hash_record_extended(ROW(xmin), 0))) {rows}
+                    SELECT bit_xor(hashtidextended(ctid, (age(xmin) - {origin}::bigint) & 4294967295)) {rows}
                 ) page (fingerprint) WHERE fingerprint IS NOT NULL
                 """
             ).format(
+                origin=Literal(origin),
                 start=Literal(start),
                 last=Literal(min(stop, self.leaf.pages) - 1),
                 span=Literal(_SPANS[start]),

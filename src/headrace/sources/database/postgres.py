@@ -1,5 +1,6 @@
 """Reading a PostgreSQL table, view or query, with nothing but SELECT."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -31,7 +32,7 @@ class PostgresReader(Reader):
         try:
             with self._snapshot.explained():
                 if table is None:
-                    self._open_query(SQL((query or "").strip().rstrip(";")), exclude)
+                    self._open_query(SQL(re.sub(r";[;\s]*(?:--[^\n']*\s*)*\Z", "", query or "")), exclude)
                 else:
                     self._open_table(table, exclude)
         except BaseException:
@@ -43,7 +44,10 @@ class PostgresReader(Reader):
         self._cursor.execute(SQL("SELECT * FROM ({}\n) source LIMIT 0").format(query))
         described = catalog.columns_described(self._cursor)
         names = distinct_headers([column.name for column in described])
-        self._choose([column._replace(name=name) for column, name in zip(described, names, strict=True)], exclude)
+        twins = [name for column, name in zip(described, names, strict=True) if column.name in Exclusion(exclude)]
+        self._choose(
+            [column._replace(name=name) for column, name in zip(described, names, strict=True)], [*exclude, *twins]
+        )
         places = [f"c{place}" for place in range(len(names))]
         alias = dict(zip(names, places, strict=True))
         self._values = SQL(", ").join(Identifier(alias[column.name]) for column in self._columns)

@@ -1,6 +1,8 @@
 """Files as parts: which are new, changed or renamed, and reading them."""
 
+import heapq
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -17,6 +19,9 @@ from headrace.sources.files.options import FileOptions
 from headrace.sources.files.stores.base import Store
 from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
+
+_RECENT = 8
+"""How many of the files that have left a new one may have grown from."""
 
 
 class _File(NamedTuple):
@@ -67,12 +72,16 @@ class FileReader(Reader):
             latest = {_file_name(part): part for part in sorted(known.values(), key=lambda part: part.id)}
         files: dict[str, _File | HeadraceError] = {}
         jobs = {}
-        for name, hint in self._store.hints(latest).items():
+        hints = self._store.hints(latest)
+        vanished = heapq.nlargest(
+            _RECENT, (part for name, part in latest.items() if name not in hints), lambda part: part.id
+        )
+        for name, hint in hints.items():
             line = hint and f"{hint} {name}"
             if seen := by_hint.get(line):
                 files[name] = _File(Part(name, seen.fingerprint, line, seen.size))
             else:
-                jobs[name] = partial(self._fingerprint, name, line, latest.get(name))
+                jobs[name] = partial(self._fingerprint, name, line, [latest[name]] if name in latest else vanished)
         threads = self._store.fetches_at_once
         results = in_threads(jobs.values(), threads) if threads > 1 else (job() for job in jobs.values())
         for count, (name, result) in enumerate(zip(jobs, results, strict=True), 1):
@@ -81,12 +90,14 @@ class FileReader(Reader):
         held.update({name: file for name, file in files.items() if isinstance(file, HeadraceError)})
         return [file for _, file in sorted(files.items()) if isinstance(file, _File)]
 
-    def _fingerprint(self, name: str, hint: str, before: Part | None) -> _File | HeadraceError:
+    def _fingerprint(self, name: str, hint: str, earlier: Sequence[Part]) -> _File | HeadraceError:
         try:
-            whole, start, size = _hashes(self._store.fetch(name), before.size if before else 0)
+            hashes = _hashes(self._store.fetch(name), [part.size for part in earlier])
         except (OSError, HeadraceError) as error:
             return _named(name, error)
-        return _File(Part(name, whole, hint, size), before.name if before and start == before.fingerprint else "")
+        size = max(hashes)
+        starts = (part for part in earlier if hashes.get(part.size) == part.fingerprint)
+        return _File(Part(name, hashes[size], hint, size), next((part.name for part in starts), ""))
 
     def _list_by_name(self, files: list[_File], listing: Listing) -> None:
         known = self._ledger.parts
@@ -101,6 +112,11 @@ class FileReader(Reader):
                     listing.renamed[part.name] = twins.pop(twins.index(min(twins)))
             elif not self._identity and not extends and known[part.name].fingerprint != part.fingerprint:
                 listing.protected.add(part.name)
+        unclaimed = {name for names in vanished.values() for name in names}
+        for part, extends in files:  # a file that its writer finished, and then renamed
+            if extends in unclaimed and part.name not in listing.renamed:
+                listing.renamed[part.name] = extends
+                unclaimed.remove(extends)
 
     def _list_by_content(self, files: list[_File], listing: Listing) -> None:
         names = {part.fingerprint: part.name for part in self._ledger.parts.values()}
@@ -110,6 +126,7 @@ class FileReader(Reader):
                 names[part.fingerprint] = f"{part.name}@{part.fingerprint[:12]}"
                 if extends and extends not in still_there:  # a file that only grew is still the same version
                     listing.renamed[names[part.fingerprint]] = extends
+                    still_there.add(extends)
         parts: dict[str, Part] = {}
         for part, _ in files:
             name = names[part.fingerprint]
@@ -149,13 +166,13 @@ def _file_name(part: Part) -> str:
     return re.sub(r"@[0-9a-f]{12}$", "", part.name)
 
 
-def _hashes(path: Path, start_size: int) -> tuple[str, str, int]:
-    """The hash of a file, the hash of its first `start_size` bytes, and its size."""
-    hasher, start, size = xxh3_128(), "", 0
+def _hashes(path: Path, sizes: Sequence[int]) -> dict[int, str]:
+    """The hash of a file's first bytes, for each of these sizes that it reaches and for its own."""
+    hasher, size, hashes = xxh3_128(), 0, {}
     with path.open("rb", buffering=0) as file:
-        while chunk := file.read(min(1 << 18, start_size - size) if size < start_size else 1 << 18):
-            hasher.update(chunk)
-            size += len(chunk)
-            if size == start_size:
-                start = hasher.hexdigest()
-    return hasher.hexdigest(), start, size
+        for stop in [*sorted(sizes), sys.maxsize]:
+            while chunk := file.read(min(1 << 16, stop - size)):
+                hasher.update(chunk)
+                size += len(chunk)
+            hashes[size] = hasher.hexdigest()
+    return hashes

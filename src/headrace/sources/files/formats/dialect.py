@@ -52,11 +52,16 @@ class Dialect(NamedTuple):
 def find_dialect(sample: str, delimiter: str | None) -> Dialect:
     """The dialect under which the sample's rows are most alike in length."""
     candidates = [delimiter] if delimiter else [each for each in _USUAL + _RARE if each in sample]
-    dialects = [dialect for each in candidates for dialect in _variations(each, sample)]
     top = re.split("[\r\n]", sample[:8192].lstrip(), maxsplit=1)[0]
-    if len(dialects) == 1 and dialects[0].delimiter in _USUAL and dialects[0].delimiter in top:
-        return dialects[0]
-    scores = {dialect: _score(dialect, sample) for dialect in dialects}
+    scores = {}
+    for each in sorted(candidates, key=lambda each: each not in top):
+        dialects = list(_variations(each, sample))
+        if len(candidates) == len(dialects) == 1 and each in _USUAL and each in top:
+            return dialects[0]
+        for dialect in dialects:
+            scores[dialect] = _score(dialect, sample)
+            if scores[dialect] == 1 and each in _USUAL:
+                return dialect
     usual = {dialect: score for dialect, score in scores.items() if delimiter or dialect.delimiter in _USUAL}
     for choices, least in ((usual, 0.0), (scores, 0.9)):
         best = max(choices, key=scores.__getitem__, default=None)
@@ -75,7 +80,7 @@ def _variations(delimiter: str, sample: str) -> Iterator[Dialect]:
         sides = ((f"{delimiter} ", after), (f" {delimiter}", before))
         padded = any(spaced in unquoted and not re.search(tight, unquoted) for spaced, tight in sides)
     plain = Dialect(delimiter, padded=padded)
-    if "'" in sample and re.search(rf"^'[^'\n]*'{separator} ?'[^'\n]*'(?:{separator}|\r?$)", sample, re.MULTILINE):
+    if re.search(rf"\n'[^'\n]*'{separator} ?'[^'\n]*'(?:{separator}|\r?$)", "\n" + sample, re.MULTILINE):
         yield plain._replace(quote="'")
     yield plain
     if '\\"' in sample:
