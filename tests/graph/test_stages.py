@@ -163,3 +163,18 @@ def test_a_dry_run_leaves_no_result_for_the_real_run(project, warehouse):
     rate["now"] = 2
     project.load(FILE, transform=function)
     assert warehouse.texts("t") == [("1", "2")]
+
+
+def test_pandas_works_after_a_pipeline_that_did_without_it(project, warehouse):
+    project.write("t.csv", "id\n1\n")
+    project.declare("""
+        def gaps(rows):
+            import pandas as pd, pyarrow as pa
+            return rows.assign(gaps=pa.array([pd.NA, pd.NaT], from_pandas=True).null_count)
+        class A(Pipeline):
+            source, into = Files("t.csv"), Table("a")
+        class B(Pipeline):
+            after, source, transform, into = [A], Files("t.csv"), gaps, Table("b")
+    """)
+    assert project.cli("run", "--workers", "1").returncode == 0
+    assert warehouse.texts("b") == [("1", "2")]

@@ -18,8 +18,6 @@ ROW = "_row"
 
 _USUAL_WHOLE_DIGITS = 12
 
-pa.table({}).to_pandas()  # makes Arrow look for pandas again, as the stages may have hidden it
-
 
 def to_frame(data: pa.Table) -> pd.DataFrame:
     index = pd.RangeIndex(len(data), name=ROW)

@@ -11,6 +11,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 THREADS = min(4, os.cpu_count() or 1)
+_ROWS_WORTH_THREADS = 3000
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,16 @@ class Workers:
 
     remote = False
 
+    def __init__(self, threads: int = THREADS) -> None:
+        self._threads = threads
+
+    def for_rows(self, rows_per_job: float) -> "Workers":
+        """Threads that call Arrow on a few rows at a time spend more on taking turns than they save."""
+        return self if self.remote or rows_per_job > _ROWS_WORTH_THREADS else Workers(1)
+
     def run(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
         """The results of the engine's own jobs, in order."""
-        return in_threads(jobs)
+        return in_threads(jobs, self._threads)
 
     def run_then(self, jobs: Iterable[Callable[[], T]], step: Callable[[T], U]) -> Iterator[U]:
         """Pass each result through `step`, which calls the user's functions. Those need not be safe in threads."""

@@ -70,7 +70,7 @@ def run_and_exit(
     gc.set_threshold(100_000)  # a run makes many objects and few cycles
     project, options, started = workspace.project, Options(**flags), time.time()
     require_valid_settings()
-    outcomes = run_pipelines(pipelines, project, options, named=named, workers=workers)
+    outcomes = run_pipelines(pipelines, project, options, named=named, workers=workers, then_exit=True)
     (print_json if as_json else print_summary)(outcomes)
     status = exit_status(outcomes)
     if not options.dry_run and not pipelines[0].adhoc:

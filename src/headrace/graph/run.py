@@ -21,6 +21,9 @@ class Run:
     """The pipelines that run whether or not they are due."""
     options: Options = field(default_factory=Options)
 
+    is_isolated: bool = False
+    """Each pipeline has a process in which nothing runs after it."""
+
     def begin(self) -> "Run":
         os.environ[_VARIABLE] = json.dumps(asdict(self))
         return self

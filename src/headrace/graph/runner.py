@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import luigi
 from luigi.task import flatten
@@ -22,18 +23,29 @@ from headrace.warehouse.runs import record_waiting
 
 
 def run_pipelines(
-    pipelines: Sequence[type[Pipeline]], project: Project, options: Options, *, named: bool, workers: int | None = None
+    pipelines: Sequence[type[Pipeline]],
+    project: Project,
+    options: Options,
+    *,
+    named: bool,
+    workers: int | None = None,
+    then_exit: bool = False,
 ) -> list[Outcome]:
-    """Run these pipelines and what they come `after`. With `named` they run whether or not they are due."""
+    """Run these pipelines and what they come `after`. With `named` they run whether or not they are due.
+
+    `then_exit` promises that this process does nothing with Arrow afterwards.
+    """
     run = Run(root=str(project.root), named=[each.name for each in pipelines] if named else [], options=options).begin()
     Register.clear_instance_cache()
     receipts = Receipts(project, run.id)
     tasks = list(dict.fromkeys(task for pipeline in pipelines for task in _with_requirements(pipeline())))
     ours = [task for task in tasks if isinstance(task, Pipeline)]
+    workers = workers or len(ours)
+    replace(run, is_isolated=workers > 1 or (then_exit and len(tasks) == 1)).begin()
     failures: dict[str, str] = {}
     try:
         with suppress(Interrupted), passing_signals_on():
-            build(ours, project, workers or len(ours), failures)
+            build(ours, project, workers, failures)
         outcomes: dict[luigi.Task, Outcome] = {}
         for task in tasks:
             outcome = receipts.read(task.name) if isinstance(task, Pipeline) else None

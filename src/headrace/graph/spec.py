@@ -103,6 +103,10 @@ class Spec:
         return not all(isinstance(function, rowwise) for function in self._functions)
 
     @property
+    def runs_user_code(self) -> bool:
+        return bool(self._functions) or self.source.runs_user_code or not self.into.is_built_in
+
+    @property
     def has_plain_transform(self) -> bool:
         return self.transform is not None and not isinstance(self.transform, rowwise)
 

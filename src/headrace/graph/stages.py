@@ -18,6 +18,7 @@ from headrace.graph.extract import extract
 from headrace.graph.forceable import ForceableTask
 from headrace.graph.load import load
 from headrace.graph.plan import Plan
+from headrace.graph.run import Run
 from headrace.graph.scheduler import build, show_under
 from headrace.graph.transform import transform
 from headrace.graph.validate import validate
@@ -157,9 +158,8 @@ class Load(Stage):
 
 def run_stages(plan: Plan, parent: str) -> None:
     """Pass the plan through the stages, and raise what stopped them. `parent` is the id of the pipeline's task."""
-    if not plan.spec.source.runs_user_code and plan.spec.into.is_built_in:
-        # Arrow looks for pandas at the first Python value that it sees, and then only when it is asked for a frame.
-        with hidden("pandas"):
+    if Run.current().is_isolated and not plan.spec.runs_user_code:
+        with hidden("pandas"):  # Arrow imports it at the first Python value that it sees, and tries only once
             pa.scalar(0)
     work = Work(plan)
     last = Load.of(work)

@@ -93,7 +93,9 @@ def _require_no_lapsed_column(plan: Plan, raw: Checkpoint) -> None:
 
 def _write(plan: Plan, validator: Validator, raw: Checkpoint, out: Writer) -> tuple[Profile, Counter[str]]:
     profile, nulled = Profile(), Counter[str]()
-    for entry, result in zip(raw.entries, validator.results(plan.workers), strict=False):
+    for entry, result in zip(
+        raw.entries, validator.results(plan.workers.for_rows(raw.rows / max(1, len(raw.entries)))), strict=False
+    ):
         if validator.changes_no_value and len(result.batch) == entry.rows and not result.rejects:
             out.link(raw, entry)
         else:

@@ -20,6 +20,10 @@ _NOT_FINITE = r"(?i)^[-+]?(?:nan|inf|infinity)$"
 _LOOK_ALIKES = r"^(?:\d{3} \d{3} \d{3}|\d{1,3}(?:\.[012]\d\d){3})$"
 
 
+# Exponents, currency words such as "Rs.", brackets, and the byte that tells the typographic minus.
+_NEEDS_PATTERNS = np.array([chr(octet) in "(\x88" or (octet < 128 and chr(octet).isalpha()) for octet in range(256)])
+
+
 def read_integers(text: pa.Array, reading: Reading) -> pa.Array:
     if not reading.style and (exact := _canonical_integers(text)) is not None:
         return exact
@@ -86,6 +90,24 @@ def _plain(text: pa.Array, reading: Reading) -> pa.Array:
         return pc.utf8_ltrim(numbers, "+") if reading.declared and ord("+") in text_bytes(numbers) else numbers
     if not reading.declared:
         numbers = _where(pc.invert(pc.match_substring_regex(numbers, _LOOK_ALIKES)), numbers)
+    octets = text_bytes(numbers)
+    if not len(octets) or _NEEDS_PATTERNS[octets].any() or pc.any(pc.ends_with(numbers, "-")).as_py():
+        return _stripped(numbers, reading)
+    return _only_digits(numbers, octets, reading.style)
+
+
+def _only_digits(numbers: pa.Array, octets: np.ndarray, mark: str) -> pa.Array:
+    """Without currency signs and group marks. A pass over the bytes is many times faster than a pattern."""
+    is_kept = ((octets >= ord("0")) & (octets <= ord("9"))) | (octets == ord("-")) | (octets == ord(mark))
+    bounds = np.frombuffer(numbers.buffers()[1], np.int32)[numbers.offset : numbers.offset + len(numbers) + 1]
+    kept_before = np.concatenate([np.zeros(1, np.int32), np.cumsum(is_kept, dtype=np.int32)])
+    kept = octets[is_kept]
+    kept[kept == ord(",")] = ord(".")
+    plain = pa.StringArray.from_buffers(len(numbers), pa.py_buffer(kept_before[bounds - bounds[0]]), pa.py_buffer(kept))
+    return _where(numbers.is_valid(), plain)
+
+
+def _stripped(numbers: pa.Array, reading: Reading) -> pa.Array:
     numbers = pc.replace_substring_regex(numbers, r"^\(|−", "-")
     if pc.any(pc.ends_with(numbers, "-")).as_py():
         numbers = pc.replace_substring_regex(numbers, r"^(.*)-$", r"-\1")

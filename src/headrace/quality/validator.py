@@ -117,7 +117,7 @@ class Validator:
             return [name for name in present if convert(as_text(batch[name]), guesses[name]).misfit_count]
 
         jobs = (partial(misfitting, batch) for batch in self._batches()) if guesses else ()
-        return {name for names in in_threads(jobs) for name in names}
+        return {name for names in in_threads(jobs, 1) for name in names}
 
     def _decide(self, names: Collection[str], *, guess: bool) -> None:
         if not names:

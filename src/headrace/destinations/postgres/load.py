@@ -20,6 +20,7 @@ from headrace.destinations.postgres.replace import UNOWNED, in_parts, replace_ro
 from headrace.destinations.postgres.staging import STAGED, Staging
 from headrace.warehouse.connection import explained
 
+_MANY_ROWS = 100_000
 _PART = {PART: "bigint"}
 _SETTINGS = """
     SET LOCAL work_mem = '64MB';
@@ -89,10 +90,16 @@ class TableLoad:
                 change.context.outcome.samples["added"] = change.sample(SAMPLE_ROWS)
             applied = Applied(added=change.rows)
         else:
+            untouched = self.relation.is_ours(change.ledger) and not columns.differ
             staging = self._stage(columns, change.batches())
             change.context.progress.show("comparing with the table")
             updated = self._update_referenced(staging)
-            added, removed = replace_rows(staging, change.replaced, change.context.project.folder("loaded"))
+            added, removed = replace_rows(
+                staging,
+                change.replaced,
+                change.context,
+                side_by_side=untouched and not updated and change.rows > _MANY_ROWS,
+            )
             change.guard_protected(removed)
             applied = Applied(added=added, removed=removed.total(), updated=updated)
         if change.only_part is None and not self.change.context.options.dry_run:
@@ -156,7 +163,7 @@ class TableLoad:
         must_be_unique = change.unique_keys and not self.order_by
         if must_be_unique:
             merge.require_unique_keys(change.unchanged)
-        counts = [merge.upsert(*stretch) for stretch in stretches]
+        counts = [merge.upsert(*stretch, into_empty=is_new and not place) for place, stretch in enumerate(stretches)]
         if must_be_unique and not is_new:
             merge.follow_parts()
         self.relation.index(self.key, unique=True)

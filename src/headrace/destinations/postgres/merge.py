@@ -48,32 +48,31 @@ class Merge:
         ):
             raise NeedsEveryPart  # the twin may be there still, or may have been deleted long ago
 
-    def upsert(self, names: Sequence[str], first: int, last: int) -> tuple[int, int]:
+    def upsert(self, names: Sequence[str], first: int, last: int, *, into_empty: bool) -> tuple[int, int]:
         """Merge the staged rows at these positions, which have the columns `names`. Returns (added, updated)."""
         staging, table = self.staging, self.staging.relation.sql
         ranking = [SQL("{} DESC NULLS LAST").format(Identifier(name)) for name in self.order_by]
-        winners = SQL(
-            "CREATE TEMP TABLE {winners} AS SELECT DISTINCT ON ({key}) * FROM {staged}"
-            " WHERE _order BETWEEN {first} AND {last} ORDER BY {key}, {ranking}; ANALYZE {winners} ({key})"
+        selection = SQL(
+            "SELECT DISTINCT ON ({key}) * FROM {staged} WHERE _order BETWEEN {first} AND {last}"
+            " ORDER BY {key}, {ranking}"
         )
-        staging.cursor.execute(
-            winners.format(
-                winners=_WINNERS,
-                staged=STAGED,
-                key=_each("{}", self.key),
-                first=Literal(first),
-                last=Literal(last),
-                ranking=SQL(", ").join([*ranking, SQL("_order DESC")]),
-            )
+        key = _each("{}", self.key)
+        winners = selection.format(
+            staged=STAGED,
+            key=key,
+            first=Literal(first),
+            last=Literal(last),
+            ranking=SQL(", ").join([*ranking, SQL("_order DESC")]),
         )
+        insert = SQL("INSERT INTO {0} AS added ({1}) OVERRIDING SYSTEM VALUE SELECT {1} FROM ").format(
+            table, _each("{}", [*names, "_part"])
+        )
+        if into_empty:
+            return staging.write("added", insert + SQL("({}) s").format(winners), "added"), 0
+        staging.cursor.execute(SQL("CREATE TEMP TABLE {0} AS {1}; ANALYZE {0} ({2})").format(_WINNERS, winners, key))
         updated = self.update(names, _WINNERS, self._not_older())
-        insert = SQL(
-            "INSERT INTO {0} AS added ({1}) OVERRIDING SYSTEM VALUE"
-            " SELECT {1} FROM {2} s WHERE NOT EXISTS (SELECT FROM {0} t WHERE {3})"
-        )
-        added = staging.write(
-            "added", insert.format(table, _each("{}", [*names, "_part"]), _WINNERS, self._same_key), "added"
-        )
+        new = SQL("{} s WHERE NOT EXISTS (SELECT FROM ONLY {} t WHERE {})").format(_WINNERS, table, self._same_key)
+        added = staging.write("added", insert + new, "added")
         staging.cursor.execute(SQL("DROP TABLE {}").format(_WINNERS))
         return added, updated
 

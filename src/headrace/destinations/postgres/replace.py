@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from pathlib import Path
+from functools import partial
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
 import numpy as np
 from psycopg2.sql import SQL, Composable, Identifier, Literal
 
+from headrace.basics.parallel import in_threads
+from headrace.basics.project import Project
 from headrace.destinations.postgres.matching import differences
 from headrace.destinations.postgres.staging import STAGED, Staging
+from headrace.warehouse.access import open_warehouse
+from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import array
 
 UNOWNED = -1
@@ -18,7 +22,7 @@ UNOWNED = -1
 _ROWS_AT_ONCE = 50_000
 # Each scattered change logs its whole page, if it is the first there since a checkpoint.
 _COMPRESS_WAL = """
-    SELECT set_config(name, CASE WHEN 'lz4' = ANY(enumvals) THEN 'lz4' ELSE 'on' END, true) FROM pg_settings
+    SELECT set_config(name, CASE WHEN 'zstd' = ANY(enumvals) THEN 'zstd' ELSE 'on' END, true) FROM pg_settings
     WHERE name = 'wal_compression' AND setting = 'off' AND current_setting('is_superuser')::boolean
 """
 
@@ -29,8 +33,12 @@ class Replaced(NamedTuple):
     """By part."""
 
 
-def replace_rows(staging: Staging, parts: Collection[int] | None, scratch: Path) -> Replaced:
-    """Make the staged rows the rows of `parts`, or of the whole table. UNOWNED among them are claimed, not removed."""
+def replace_rows(staging: Staging, parts: Collection[int] | None, context: Context, *, side_by_side: bool) -> Replaced:
+    """Make the staged rows the rows of `parts`, or of the whole table. UNOWNED among them are claimed, not removed.
+
+    With `side_by_side`, a second connection hashes the stored rows, so this transaction must not have changed them.
+    """
+    scratch = context.project.folder("loaded")
     table, cursor = staging.relation.sql, staging.cursor
     cursor.execute(_COMPRESS_WAL)
     cursor.execute("SET LOCAL enable_seqscan = off")  # the statistics may be missing, and the rows asked for are few
@@ -38,8 +46,14 @@ def replace_rows(staging: Staging, parts: Collection[int] | None, scratch: Path)
     removed: Counter[int] = Counter()
     added = 0
     with TemporaryFile(dir=scratch) as stored, TemporaryFile(dir=scratch) as staged, TemporaryFile(dir=scratch) as new:
-        _copy_hashes(staging, table, in_parts(parts), stored)
-        _copy_hashes(staging, STAGED, SQL("true"), staged)
+        of_stored, of_staged = _hashes(staging, table, in_parts(parts)), _hashes(staging, STAGED, SQL("true"))
+        jobs = [
+            partial(_copy_aside, context.project, of_stored, stored)
+            if side_by_side
+            else partial(cursor.copy_expert, of_stored, stored),
+            partial(cursor.copy_expert, of_staged, staged),
+        ]
+        list(in_threads(jobs, 1 + side_by_side))
         for difference in differences(stored, staged, scratch):
             gone = difference.removed
             if parts is not None:
@@ -80,13 +94,18 @@ def in_parts(parts: Collection[int] | None) -> Composable:
     return SQL(condition).format(Literal(array(parts)))
 
 
-def _copy_hashes(staging: Staging, table: Composable, scope: Composable, file: IO[bytes]) -> None:
+def _copy_aside(project: Project, query: Composable, file: IO[bytes]) -> None:
+    with open_warehouse(project) as cursor:
+        cursor.copy_expert(query, file)
+
+
+def _hashes(staging: Staging, table: Composable, scope: Composable) -> Composable:
     query = SQL(
         "COPY (SELECT hash_record_extended(ROW({}), 0), coalesce(_part, {})::bigint, ctid FROM ONLY {} t WHERE {})"
         " TO STDOUT (FORMAT binary)"
     )
     values = SQL(", ").join(staging.exact("t", name) for name in staging.types)
-    staging.cursor.copy_expert(query.format(values, Literal(UNOWNED), table, scope), file)
+    return query.format(values, Literal(UNOWNED), table, scope)
 
 
 def _in_pieces(rows: np.ndarray) -> Iterator[np.ndarray]:
