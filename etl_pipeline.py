@@ -4,16 +4,17 @@ import sys
 
 try:
     import headrace
-    from tasks.products import Products
-    from tasks.sales import Sales
-    from tasks.web_text import WebText
-except ModuleNotFoundError as error:
+except ModuleNotFoundError:
     print(
-        f"This Python has no {error.name}. Run ./run_pipeline.sh, which installs what is needed into .venv.\n"
+        "This Python has no headrace. Run ./run_pipeline.sh, which installs what is needed into .venv.\n"
         "After that, .venv/bin/python etl_pipeline.py works too.",
         file=sys.stderr,
     )
     sys.exit(2)
+
+from tasks.products import Products
+from tasks.sales import Sales
+from tasks.web_text import WebText
 
 __all__ = ["Products", "Sales", "WebText"]
 

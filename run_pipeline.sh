@@ -22,6 +22,10 @@ start_log() {
         return
     fi
     find "$root/logs" -name '????-??-??.log' -mtime "+$KEEP_LOG_DAYS" -delete 2>/dev/null || true
+    if [[ -t 2 ]]; then # the changing line of progress goes past the log
+        exec 3>&2
+        export HEADRACE_TERMINAL_FD=3
+    fi
     if [[ /dev/fd/1 -ef /dev/fd/2 ]]; then
         exec > >(copy_to_log) 2>&1 # one copy keeps the lines in order
     else
@@ -31,7 +35,7 @@ start_log() {
 
 # The other commands print data, or need the terminal.
 case "${1-}" in
-    load | inspect | split | status | rejects | report | sql | db | dashboard | cron | init | -h | --help | --version) ;;
+    load | inspect | split | status | rejects | report | sql | db | dashboard | cron | init | help | -h | --help | --version) ;;
     *) start_log "$@" ;;
 esac
 

@@ -1,5 +1,6 @@
 import fcntl
 import os
+import pty
 import re
 import shutil
 import subprocess
@@ -132,6 +133,21 @@ def test_the_script_logs_no_command_but_run(scripted):
         script(scripted.root, name, "marker")
     logged = "".join(log.read_text() for log in (scripted.root / "logs").iterdir())
     assert re.findall(r"out \['(\w+)', 'marker'", logged) == ["run"]
+
+
+def test_progress_shows_on_the_scripts_terminal_and_stays_out_of_the_log(scripted):
+    scripted.write(
+        "etl_pipeline.py",
+        "import time\nfrom headrace.basics.progress import Progress\n"
+        "progress = Progress('orders')\ntime.sleep(0.3)\nprogress.show('half way')\n",
+    )
+    ours, theirs = pty.openpty()
+    settings = BARE | {"PYTHONPATH": str(REPOSITORY / "src")}
+    subprocess.run([scripted.root / "run_pipeline.sh"], env=settings, stdout=theirs, stderr=theirs, check=True)
+    os.close(theirs)
+    assert os.read(ours, 4096).endswith(b"\r\x1b[Korders: half way")
+    os.close(ours)
+    assert "half way" not in "".join(log.read_text() for log in (scripted.root / "logs").iterdir())
 
 
 def test_a_signal_to_the_script_reaches_the_run(scripted):

@@ -113,3 +113,32 @@ def test_the_sql_prompt_goes_on_after_an_error(project):
 def test_db_url_leaves_the_password_out(project, warehouse):
     url = project.cli("db", "url").stdout
     assert url == f"postgresql:///{warehouse.name}?user=postgres&host=127.0.0.1&port={warehouse.server.port}\n"
+
+
+def test_sql_shows_a_row_that_is_too_wide_with_a_line_for_each_value(project):
+    shown = on_terminal(project, "sql", "SELECT " + ", ".join(f"{n} AS column_{n}" for n in range(30)))
+    assert re.search(r"column_28 +28 *\ncolumn_29 +29", shown)
+
+
+def test_the_sql_prompt_knows_where_a_statement_ends_and_lists_tables(project):
+    typed = "CREATE TABLE shelf AS SELECT length('a;\nb') * 11 AS n; -- it's 44\n\\dt\n\\x\nTABLE shelf;\nexit;\n"
+    shown = on_terminal(project, "sql", typed=typed)
+    assert re.search(r"(?s)public +shelf.*only \\dt works here.*\n *44", shown)
+
+
+def test_sql_passes_on_the_servers_hint(project):
+    assert 'the column "t.amount"' in project.cli("sql", "SELECT amont FROM (SELECT 1 AS amount) t").stderr
+
+
+def test_a_dry_run_says_that_a_join_does_not_see_what_would_load(project):
+    joined = """
+    class Joined(Pipeline):
+        after = [Orders]
+        source = Database("orders", connection="warehouse")
+        into = Table("joined")
+    """
+    project.declare(ORDERS + joined)
+    project.write("orders.csv", "id,amount\n1,5\n")
+    assert (
+        "It comes after orders, whose changes a dry run does not let it see" in project.cli("run", "--dry-run").stdout
+    )

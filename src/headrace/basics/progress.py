@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 _CLEAR = "\r\x1b[K"
 
@@ -12,8 +13,8 @@ class Progress:
     def __init__(self, pipeline: str, listener: Callable[[str], None] | None = None) -> None:
         self._listener = listener
         self._pipeline = pipeline
-        self._terminal = sys.stderr.isatty()
-        self._pause = 0.25 if self._terminal else 10.0
+        self._terminal = _terminal()
+        self._pause = 10.0 if self._terminal is None else 0.25
         self._last = time.monotonic()
         self._told = self._last
 
@@ -27,12 +28,22 @@ class Progress:
             return
         self._last = now
         line = f"{self._pipeline}: {text}"
-        if self._terminal:
-            width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            print(_CLEAR + line[: width - 1], end="", file=sys.stderr, flush=True)
-        else:
+        if self._terminal is None:
             print(time.strftime("%H:%M:%S"), line, file=sys.stderr, flush=True)
+        else:
+            self._draw(line)
 
     def clear(self) -> None:
-        if self._terminal:
-            print(_CLEAR, end="", file=sys.stderr, flush=True)
+        self._draw("")
+
+    def _draw(self, line: str) -> None:
+        if self._terminal is not None:
+            with suppress(OSError):  # a run may outlive its terminal
+                width = os.get_terminal_size(self._terminal).columns or 80
+                os.write(self._terminal, (_CLEAR + line[: width - 1]).encode(errors="replace"))
+
+
+def _terminal() -> int | None:
+    """run_pipeline.sh pipes the output to its log, and names a descriptor that still leads to the terminal."""
+    descriptor = int(os.environ.get("HEADRACE_TERMINAL_FD", "2"))
+    return descriptor if os.isatty(descriptor) else None

@@ -3,11 +3,12 @@
 import os
 import re
 from dataclasses import KW_ONLY, dataclass, replace
+from io import StringIO
 from pathlib import Path
 from urllib.parse import unquote
 
 from headrace.basics.declarations import Declaration
-from headrace.basics.errors import HeadraceError
+from headrace.basics.errors import HeadraceError, UsageError
 
 _URL_PASSWORD = re.compile(r"(\w://[^\s:/@]*:)(\S+)(@)")
 _NAMED_SECRET = re.compile(r"(?i)((?:password|passwd|secret|token|signature|api_?key|[?&]key|[?&]sig)=)([^\s&'\")]+)")
@@ -52,10 +53,25 @@ def not_set(name: str, why: str = "") -> HeadraceError:
 
 def load_env(folder: Path) -> None:
     """Add the settings in the folder's `.env` that the environment does not have."""
-    if (folder / ".env").is_file():
-        from dotenv import load_dotenv
+    path = folder / ".env"
+    if not path.is_file():
+        return
+    from dotenv import load_dotenv
+    from dotenv.parser import parse_stream
 
-        load_dotenv(folder / ".env", interpolate=False, encoding="utf-8-sig")  # a password may hold "${"
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8.", "Save it as UTF-8.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.", "Let this user read it.") from None
+    # dotenv would skip such a line, and without its WAREHOUSE_URL the rows would go to the embedded warehouse.
+    for binding in parse_stream(StringIO(text)):
+        written, line = binding.original
+        if binding.error or "\0" in written or (binding.key and (binding.value is None or ":" in binding.key)):
+            line += written[: -len(written.lstrip())].count("\n")  # it starts at the blank lines before it
+            raise UsageError(f"Line {line} of {path} is not a setting.", "Write NAME=value, and close any quotes.")
+    load_dotenv(stream=StringIO(text), interpolate=False)  # a password may hold "${"
 
 
 def redact(text: str) -> str:

@@ -1,8 +1,11 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` answers at once."""
 
 import sys
+from difflib import get_close_matches
 from importlib import import_module
+from inspect import CO_OPTIMIZED
 from pathlib import Path
+from types import CodeType, FrameType
 from typing import Any, NoReturn
 
 import click
@@ -35,7 +38,8 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
-            click.echo(f"Error: {redact(str(error))}", err=True)
+            reason = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            click.echo(f"Error: {redact(reason)}", err=True)
             context.exit(1)
 
 
@@ -58,9 +62,36 @@ def main(arguments: list[str] | None = None) -> NoReturn:
 
     It takes the arguments of `headrace run`, or any other command: `python etl_pipeline.py status`.
     """
+    from headrace.graph.script import note_start
+
     arguments = sys.argv[1:] if arguments is None else arguments
-    caller = sys._getframe(1).f_globals
-    workspace = Workspace(Path(caller.get("__file__", "etl_pipeline.py")).resolve(), caller)
-    first = arguments[0] if arguments else ""
-    is_command = first == "--version" or (first in _NAMES and first not in workspace.names())
-    command.main(arguments if is_command else ["run", *arguments], prog_name="headrace", obj=workspace)
+    caller = sys._getframe(1)
+    workspace = Workspace(Path(caller.f_globals.get("__file__", "etl_pipeline.py")).resolve(), caller.f_globals)
+    arguments = _with_command(arguments, workspace)
+    note_start()
+    _require_no_class_below(caller)
+    command.main(arguments, prog_name="headrace", obj=workspace)
+
+
+def _with_command(arguments: list[str], workspace: Workspace) -> list[str]:
+    """`run` may be left out. A misspelt word is taken for whichever is nearer, a pipeline or a command."""
+    first, pipelines = arguments[0] if arguments else "", workspace.names()
+    if not first or workspace.name_of(first) in pipelines:
+        return ["run", *arguments]
+    if first == "help":
+        return [*arguments[1:], "--help"]
+    meant = [] if first.startswith("-") else get_close_matches(first.lower(), [*pipelines, *_NAMES], n=1)
+    is_command = first == "--version" or any(word not in pipelines for word in meant)
+    return arguments if is_command else ["run", *arguments]
+
+
+def _require_no_class_below(caller: FrameType) -> None:
+    """`main` never returns, so a pipeline that was added at the end of the file would be left out in silence."""
+    if caller.f_code.co_name != "<module>":
+        return
+    for code in caller.f_code.co_consts:
+        is_class = isinstance(code, CodeType) and not code.co_flags & CO_OPTIMIZED
+        if is_class and code.co_firstlineno > caller.f_lineno:
+            raise UsageError(
+                f"The class {code.co_name} comes after headrace.main().", "Move that call to the end of the file."
+            )

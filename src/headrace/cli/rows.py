@@ -15,6 +15,7 @@ from headrace.warehouse.connection import Cursor
 
 _ROWS_ON_A_TERMINAL = 200
 _WIDEST_CELL = 80
+_NARROWEST_COLUMN = 16
 
 
 def print_query(cursor: Cursor, query: str) -> None:
@@ -45,17 +46,30 @@ def _copied(cursor: Cursor, query: str) -> bool:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Too many columns for the terminal show with one line for each value."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for name in header:
-        table.add_column(Text(printable(name)), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text("NULL", "dim") if value is None else Text(_cell(str(value))) for value in row))
-    Console().print(table)
+    console = Console()
+    names = [Text(printable(name)) for name in header]
+    cells = [[Text("NULL", "dim") if value is None else Text(_cell(str(value))) for value in row] for row in rows]
+    narrowest = sum(min(max(map(len, column)), _NARROWEST_COLUMN) + 3 for column in zip(names, *cells, strict=True))
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=narrowest - 3 <= console.width)
+    if table.show_header:
+        for name in names:
+            table.add_column(name, overflow="fold")
+        for row in cells:
+            table.add_row(*row)
+    else:
+        table.add_column(style="bold", overflow="fold")
+        table.add_column(overflow="fold")
+        for row in cells or [[Text()] * len(names)]:
+            for name, cell in zip(names, row, strict=True):
+                table.add_row(name, cell)
+            table.add_row()
+    console.print(table)
 
 
 def _cell(text: str) -> str:

@@ -1,9 +1,11 @@
 """`headrace run`."""
 
 import gc
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
@@ -30,7 +32,7 @@ def run_options(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-@click.command()
+@click.command(epilog="For the other commands, see `headrace --help` or `./run_pipeline.sh help`.")
 @click.argument("names", nargs=-1)
 @run_options
 @click.option("--workers", type=click.IntRange(min=1), help="How many pipelines run at once. All, by default.")
@@ -70,6 +72,7 @@ def run_and_exit(
     gc.set_threshold(100_000)  # a run makes many objects and few cycles
     project, options, started = workspace.project, Options(**flags), time.time()
     require_valid_settings()
+    _warn_of_a_misspelt_warehouse()
     outcomes = run_pipelines(pipelines, project, options, named=named, workers=workers, then_exit=True)
     (print_json if as_json else print_summary)(outcomes)
     status = exit_status(outcomes)
@@ -81,6 +84,17 @@ def run_and_exit(
                 ping()
     gc.freeze()  # or Python walks every object once more as it exits
     raise click.exceptions.Exit(status)
+
+
+def _warn_of_a_misspelt_warehouse() -> None:
+    """Nothing would fail: the rows would just be somewhere else."""
+    from headrace.warehouse.access import is_embedded
+
+    names = {name.upper(): name for name, value in os.environ.items() if value.strip()}
+    if is_embedded() and (close := get_close_matches("WAREHOUSE_URL", names, n=1, cutoff=0.9)):
+        click.echo(
+            f"Warning: {names[close[0]]} is set, but WAREHOUSE_URL is not, so the embedded warehouse is used.", err=True
+        )
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """`headrace sql`."""
 
+import re
 import signal
 import sys
 from contextlib import closing
@@ -7,10 +8,21 @@ from typing import TYPE_CHECKING
 
 import click
 
+from headrace.basics.errors import HeadraceError, UsageError
 from headrace.cli.workspace import Workspace
 
 if TYPE_CHECKING:
     from headrace.warehouse.connection import Cursor
+
+_QUOTE_OR_COMMENT = re.compile(
+    r"""(?P<comment>--[^\n]*|/\*.*?\*/) | \b[eE]'(?:\\.|[^'\\])*'? | '[^']*'? | "[^"]*"?
+    | (?P<tag>\$\w*\$).*?(?:(?P=tag)|\Z)""",
+    re.DOTALL | re.VERBOSE,
+)
+_TABLES = """
+    SELECT table_schema AS schema, table_name AS name FROM information_schema.tables
+    WHERE table_schema NOT IN ('pg_catalog', 'information_schema') ORDER BY table_schema = 'headrace', 1, 2
+"""
 
 
 @click.command()
@@ -41,16 +53,15 @@ def sql(workspace: Workspace, query: str | None) -> None:
 def _prompt(cursor: "Cursor") -> None:
     import readline  # noqa: F401 - gives input() its editing and history
 
-    from headrace.basics.errors import HeadraceError
-
-    click.echo("End a statement with a semicolon. Ctrl-D leaves.")
+    click.echo("End a statement with a semicolon. \\dt lists the tables, and Ctrl-D leaves.")
     statement = ""
     while True:
         try:
             statement += input("     ...> " if statement else "headrace> ") + "\n"
-            if statement.strip() in ("\\q", "exit", "quit"):
+            if statement.strip("; \n") in ("\\q", "exit", "quit"):
                 return
-            if statement.rstrip().endswith(";") or not statement.strip():
+            bare = _bare(statement)
+            if not bare or bare.startswith("\\") or bare.endswith(";"):
                 statement, ready = "", statement
                 _execute(cursor, ready)
         except HeadraceError as error:
@@ -60,10 +71,19 @@ def _prompt(cursor: "Cursor") -> None:
             return
 
 
+def _bare(statement: str) -> str:
+    """Without its comments and what it quotes, where a semicolon ends nothing."""
+    return _QUOTE_OR_COMMENT.sub(lambda found: "" if found["comment"] else "_", statement).strip()
+
+
 def _execute(cursor: "Cursor", query: str) -> None:
     from headrace.cli.rows import print_query
     from headrace.warehouse.connection import explained
 
-    if query.strip():
+    if query.strip("; \n") in ("\\d", "\\dt"):
+        query = _TABLES
+    elif query.lstrip().startswith("\\"):
+        raise UsageError("Of psql's commands only \\dt works here.", 'For the rest, run psql "$(headrace db url)".')
+    if _bare(query).strip(";"):
         with explained("the warehouse"):
             print_query(cursor, query)

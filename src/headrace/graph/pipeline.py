@@ -3,21 +3,18 @@
 import atexit
 import inspect
 import os
-import sys
 import threading
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
-from types import TracebackType
 from typing import Any, ClassVar
 
 import luigi
 
 from headrace.basics.durations import Duration
 from headrace.basics.errors import HeadraceError, UsageError
-from headrace.basics.functions import located
 from headrace.basics.names import snake_case
 from headrace.basics.outcome import Outcome
 from headrace.basics.progress import Progress
@@ -29,6 +26,7 @@ from headrace.graph.forceable import ForceableTask
 from headrace.graph.interrupts import stopping
 from headrace.graph.receipts import Receipts
 from headrace.graph.run import Run
+from headrace.graph.script import note_start, prepare_script
 from headrace.graph.spec import Spec
 from headrace.quality.checks import Check
 from headrace.quality.columns import Column
@@ -91,6 +89,7 @@ class Pipeline(ForceableTask):
         return luigi.LocalTarget(str(self._receipts().path(self.name)))
 
     def complete(self) -> bool:
+        note_start()
         outcome = self._receipts().read(self.name)
         return outcome is not None and outcome.ok
 
@@ -142,6 +141,8 @@ def _require_known_words(pipeline: type[Pipeline]) -> None:
     """An attribute of the user's own is fine, unless it looks like a word of the declaration."""
     words = [word for word in Pipeline.__annotations__ if word not in ("adhoc", "spec")]
     for word, value in vars(pipeline).items():
+        if word in words and _ends_in_a_comma(word, value):
+            raise UsageError(f"`{word}` is a tuple.", "Remove the comma at the end of its line.")
         if word.startswith("_") or word in words or hasattr(Pipeline, word):
             continue
         meant = get_close_matches(word, words, n=1, cutoff=0.75) or [_USUAL_MISTAKES.get(word, "")]
@@ -149,6 +150,11 @@ def _require_known_words(pipeline: type[Pipeline]) -> None:
             meant = ["into"]
         if meant[0]:
             raise UsageError(f"A pipeline has no `{word}`.", f"Did you mean `{meant[0]}`?")
+
+
+def _ends_in_a_comma(word: str, value: object) -> bool:
+    takes_a_sequence = word in ("checks", "after")
+    return isinstance(value, tuple) and len(value) == 1 and (not takes_a_sequence or isinstance(value[0], list))
 
 
 _USUAL_MISTAKES = {
@@ -167,15 +173,5 @@ def _renew_fork_lock() -> None:
     luigi.worker.fork_lock = threading.Lock()
 
 
-def _show_mistake(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-    """A mistake in a declaration is raised on import, before `main` can catch it."""
-    if not isinstance(error, UsageError):
-        _show_other_errors(kind, error, trace)
-        return
-    print(f"Error: {located(error)}", file=sys.stderr)
-    if not sys.flags.interactive and not hasattr(sys, "ps1"):
-        sys.exit(2)
-
-
 os.register_at_fork(after_in_child=_renew_fork_lock)
-_show_other_errors, sys.excepthook = sys.excepthook, _show_mistake
+prepare_script()

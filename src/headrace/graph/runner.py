@@ -53,7 +53,9 @@ def run_pipelines(
                 outcomes[task] = outcome
     finally:
         receipts.discard()
-    if not options.dry_run:
+    if options.dry_run:
+        _note_what_was_not_loaded(outcomes)
+    else:
         _record_skipped(project, outcomes)
     return list(outcomes.values())
 
@@ -80,6 +82,13 @@ def _without_receipt(
         return Outcome(name, "skipped", error="The run was stopped before its turn.")
     missing = ", ".join(str(getattr(output, "path", output)) for output in flatten(task.output()))
     return Outcome(name, "failed", error=redact(f"Its output is missing: {missing or 'it declares none'}."))
+
+
+def _note_what_was_not_loaded(outcomes: dict[luigi.Task, Outcome]) -> None:
+    for task, outcome in outcomes.items():
+        for required in flatten(task.requires()):
+            if (earlier := outcomes.get(required)) and earlier.state == "loaded":
+                outcome.notes.append(f"It comes after {earlier.pipeline}, whose changes a dry run does not let it see.")
 
 
 def _record_skipped(project: Project, outcomes: dict[luigi.Task, Outcome]) -> None:

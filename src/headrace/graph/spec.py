@@ -131,8 +131,20 @@ class Spec:
 
 def _require(condition: object, word: str, value: object, expected: str) -> None:
     if not condition:
-        shown = "missing" if value is None else type(value).__name__ if isinstance(value, str) else repr(value)[:60]
-        raise UsageError(f"`{word}` must be {expected}.", f"It is {shown}.")
+        raise UsageError(f"`{word}` must be {expected}.", f"It is {_described(value)}.")
+
+
+def _described(value: object) -> str:
+    """Text is not quoted, as it may be a URL with a password."""
+    if value is None:
+        return "missing"
+    if isinstance(value, type):
+        return f"the class {value.__name__}"
+    if isinstance(value, int | float):
+        return str(value)
+    if isinstance(value, list | tuple) and value:
+        return f"a {type(value).__name__} of {', '.join(dict.fromkeys(type(each).__name__ for each in value))}"
+    return "text" if isinstance(value, str) else f"of the type {type(value).__name__}"
 
 
 def _takes_one_frame(function: Any) -> bool:

@@ -88,7 +88,8 @@ def explained(what: str, way_on: str = "") -> Iterator[None]:
         if error.pgcode is None or error.pgcode.startswith(_MAY_PASS):
             raise TransientError(f"Error from {what}: {reason}.", "The next run will try again.") from error
         detail = (error.diag.message_detail or "")[:300]
-        raise HeadraceError(f"Error from {what}: {reason}. {detail}".strip(), way_on) from error
+        hint = error.diag.message_hint or ""
+        raise HeadraceError(f"Error from {what}: {reason}. {detail}".strip(), way_on or hint) from error
 
 
 def hang_up(connection: Connection) -> None:
