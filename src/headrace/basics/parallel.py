@@ -56,18 +56,20 @@ class Workers:
     """Where a stage's jobs run: here, in threads. A subclass sends the same jobs elsewhere."""
 
     remote = False
-
-    def __init__(self, threads: int = THREADS) -> None:
-        self._threads = threads
+    threads = THREADS
 
     def for_rows(self, rows_per_job: float) -> "Workers":
         """Threads that call Arrow on a few rows at a time spend more on taking turns than they save."""
-        return self if self.remote or rows_per_job > _ROWS_WORTH_THREADS else Workers(1)
+        return self if type(self) is not Workers or rows_per_job > _ROWS_WORTH_THREADS else _OneThread()
 
     def run(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
         """The results of the engine's own jobs, in order."""
-        return in_threads(jobs, self._threads)
+        return in_threads(jobs, self.threads)
 
     def run_then(self, jobs: Iterable[Callable[[], T]], step: Callable[[T], U]) -> Iterator[U]:
         """Pass each result through `step`, which calls the user's functions. Those need not be safe in threads."""
         return map(step, self.run(jobs))
+
+
+class _OneThread(Workers):
+    threads = 1

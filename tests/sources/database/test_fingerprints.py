@@ -98,7 +98,7 @@ def test_a_restored_server_that_reuses_transaction_ids_is_seen(project, warehous
             "ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'",
             "{(blue)}",
         ),
-        ("CREATE TABLE t AS SELECT '(sad)'::box2 AS a", "ALTER TYPE box2 ADD ATTRIBUTE size int", "(sad,)"),
+        ("CREATE TABLE t AS SELECT '(sad)'::box2 AS a", "ALTER TYPE box2 ADD ATTRIBUTE other mood", "(sad,)"),
         ("CREATE TABLE t AS SELECT 'x' AS a", "ALTER TABLE t DROP a; ALTER TABLE t ADD a text DEFAULT 'y'", "y"),
         (
             "CREATE TABLE other (); CREATE TABLE t AS SELECT 'other'::regclass AS a",
@@ -117,16 +117,6 @@ def test_a_virtual_columns_new_expression_is_seen(project, source, warehouse):
         pytest.skip("virtual columns came with PostgreSQL 18")
     source.execute("CREATE TABLE t (a int, b int GENERATED ALWAYS AS (a + 1) VIRTUAL); INSERT INTO t VALUES (1)")
     assert follows(project, source, warehouse, "ALTER TABLE t ALTER b SET EXPRESSION AS (a + 2)") == [("1", "3")]
-
-
-def test_row_security_may_hide_a_row_by_the_clock(project, source, warehouse):
-    source.execute(f"""
-        CREATE TABLE t AS SELECT 1 AS id; CREATE ROLE {source.name} LOGIN; GRANT SELECT ON t TO {source.name};
-        ALTER TABLE t ENABLE ROW LEVEL SECURITY;
-        CREATE POLICY shown ON t USING (current_setting('app.open', true) = 'yes')
-    """)
-    os.environ["SOURCE_URL"] = source.server.url(source.name, user=source.name)
-    assert follows(project, source, warehouse, lambda: os.environ.update(PGOPTIONS="-c app.open=yes")) == [("1",)]
 
 
 def test_a_foreign_partition_is_hashed_by_content(project, source, warehouse):
@@ -162,6 +152,16 @@ def test_a_quiet_server_is_not_scanned(project, quiet, monkeypatch):
 def test_a_view_changes_on_a_quiet_server(project, quiet, warehouse):
     quiet.execute("CREATE VIEW t AS SELECT now()")
     assert len(follows(project, quiet, warehouse, lambda: time.sleep(0.01))) == 1
+
+
+def test_row_security_may_show_a_row_with_no_commit(project, quiet, warehouse):
+    quiet.execute(f"""
+        CREATE TABLE t AS SELECT 1 AS id; CREATE ROLE {quiet.name} LOGIN; GRANT SELECT ON t TO {quiet.name};
+        ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY shown ON t USING (current_setting('app.open', true) = 'yes')
+    """)
+    os.environ["SOURCE_URL"] = quiet.server.url(quiet.name, user=quiet.name)
+    assert follows(project, quiet, warehouse, lambda: os.environ.update(PGOPTIONS="-c app.open=yes")) == [("1",)]
 
 
 def test_parts_of_several_pages(project, source, warehouse, monkeypatch):

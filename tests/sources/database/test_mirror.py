@@ -6,7 +6,7 @@ import pytest
 
 from headrace import Database, Money, Table, check, rowwise
 from support.postgres import Server
-from support.project import real_data
+from support.project import real_data, wait_until
 
 T = Database("t")
 FILL = "CREATE TABLE t AS SELECT n AS id, 'row ' || n AS name FROM generate_series(1, 5000) n"
@@ -203,17 +203,24 @@ def test_the_source_is_only_read(project, source):
     assert "read-only transaction" in project.run(Database(query="SELECT nextval('s')")).error
 
 
-def test_a_standby_is_a_source(project, warehouse):
+def test_a_late_commit_arrives_from_a_standby(project, warehouse):
     primary = Server()
     database = primary.create_database()
     database.execute(FILL)
     standby = Server(standby_of=primary)
     try:
         os.environ["SOURCE_URL"] = standby.url(database.name)
-        project.load(T)
         database.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
-        database.execute("SELECT pg_reload_conf(), pg_sleep(0.3)")
-        database.execute("SET synchronous_commit = remote_apply; DELETE FROM t WHERE id = 9")
+        database.execute("ALTER SYSTEM SET synchronous_commit = remote_apply")
+        database.execute("SELECT pg_reload_conf()")
+        wait_until(lambda: database.column("SELECT sync_state FROM pg_stat_replication") == ["sync"])
+        # A standby's snapshot lists no open transactions, so it reads the same after the middle one commits.
+        oldest, late = database.connect(), database.connect()
+        oldest.cursor().execute("DELETE FROM t WHERE id = 1")
+        late.cursor().execute("DELETE FROM t WHERE id = 2")
+        database.execute("DELETE FROM t WHERE id = 3")
+        project.load(T)
+        late.commit()
         assert project.load(T).removed == 1
         assert warehouse.texts("t") == database.texts("t")
     finally:
