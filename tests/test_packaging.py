@@ -23,6 +23,11 @@ print("out", sys.argv[1:], flush=True)
 print("err", file=sys.stderr)
 if sys.argv[1:] == ["wait"]:
     time.sleep(60)
+if sys.argv[1:] == ["work"]:
+    from headrace.basics.progress import Progress
+    progress = Progress("orders")
+    time.sleep(0.3)
+    progress.show("half way")
 sys.exit(3)
 """
 
@@ -136,16 +141,11 @@ def test_the_script_logs_no_command_but_run(scripted):
 
 
 def test_progress_shows_on_the_scripts_terminal_and_stays_out_of_the_log(scripted):
-    scripted.write(
-        "etl_pipeline.py",
-        "import time\nfrom headrace.basics.progress import Progress\n"
-        "progress = Progress('orders')\ntime.sleep(0.3)\nprogress.show('half way')\n",
-    )
     ours, theirs = pty.openpty()
     settings = BARE | {"PYTHONPATH": str(REPOSITORY / "src")}
-    subprocess.run([scripted.root / "run_pipeline.sh"], env=settings, stdout=theirs, stderr=theirs, check=True)
+    subprocess.run([scripted.root / "run_pipeline.sh", "work"], env=settings, stdout=theirs, stderr=theirs)
     os.close(theirs)
-    assert os.read(ours, 4096).endswith(b"\r\x1b[Korders: half way")
+    assert b"\r\x1b[Korders: half way" in os.read(ours, 4096)
     os.close(ours)
     assert "half way" not in "".join(log.read_text() for log in (scripted.root / "logs").iterdir())
 

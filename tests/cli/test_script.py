@@ -81,3 +81,18 @@ def test_a_missing_import_in_the_root_project_names_its_line(project):
     result = subprocess.run([sys.executable, project.root / "etl_pipeline.py"], capture_output=True, text=True)
     assert 'load/sales.py", line 1' in result.stderr
     assert "run_pipeline.sh" not in result.stderr
+
+
+def test_main_does_nothing_when_the_script_is_only_imported(project, warehouse):
+    project.write("orders.csv", "id\n1\n")
+    project.write("etl_pipeline.py", IMPORTS + ORDERS + MAIN)
+    luigi = [sys.executable, "-m", "luigi", "--module", "etl_pipeline", "Orders", "--local-scheduler"]
+    subprocess.run(luigi, cwd=project.root, capture_output=True, check=True, timeout=120)
+    assert project.cli("sql", "SELECT id FROM orders").stdout == "id\n1\n"
+
+
+def test_an_exit_in_the_users_function_is_shown_with_its_line(project):
+    result = script(project, "import sys\n" + ORDERS + "    transform = lambda rows: sys.exit('no')\n" + MAIN)
+    assert result.returncode == 1
+    assert 'raised SystemExit: no\n    File "' in result.stderr
+    assert "Nothing was changed." in result.stderr

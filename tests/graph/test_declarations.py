@@ -31,6 +31,7 @@ def declare(**words):
         (lambda: declare(source=(Files("t.csv"),)), "Remove the comma"),
         (lambda: declare(checks=([],)), "Remove the comma"),
         (lambda: declare(columns={"id": int}), "It is the class int."),
+        (lambda: declare(transform=[len, len]), "`transform` must be one function"),
         (lambda: declare(every="often"), '"15m"'),
         (lambda: declare(max_rejects=10), "a share from 0 to 1"),
         (lambda: declare(name="../x"), "`name` must be"),

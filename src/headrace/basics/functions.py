@@ -45,7 +45,7 @@ def user_code(what: str, way_on: str = "") -> Iterator[None]:
         yield
     except (HeadraceError, PartsHeld, NeedsEveryPart):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         where = "".join(traceback.format_list(_users_frames(error)[-8:]))
         kind = TransientError if _may_pass(error) else HeadraceError
         raise kind(f"{what} raised {type(error).__name__}: {error}\n{where}", way_on) from error
@@ -68,7 +68,7 @@ def _users_frames(error: BaseException) -> list[traceback.FrameSummary]:
     ]
 
 
-def _may_pass(error: Exception) -> bool:
+def _may_pass(error: BaseException) -> bool:
     """Whether this is a network fault or a busy server, as the standard library and requests report them."""
     status = getattr(getattr(error, "response", None), "status_code", 0)
     kinds = {kind.__name__ for kind in type(error).__mro__}

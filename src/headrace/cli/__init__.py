@@ -6,7 +6,7 @@ from importlib import import_module
 from inspect import CO_OPTIMIZED
 from pathlib import Path
 from types import CodeType, FrameType
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
@@ -57,15 +57,18 @@ def command(context: click.Context) -> None:
     context.ensure_object(Workspace)
 
 
-def main(arguments: list[str] | None = None) -> NoReturn:
+def main(arguments: list[str] | None = None) -> None:
     """Run the pipelines that the calling script defines or imports, and exit with the run's status.
 
     It takes the arguments of `headrace run`, or any other command: `python etl_pipeline.py status`.
+    It does nothing in a module that is only being imported, as by `headrace` or `luigi`.
     """
     from headrace.graph.script import note_start
 
     arguments = sys.argv[1:] if arguments is None else arguments
     caller = sys._getframe(1)
+    if caller.f_code.co_name == "<module>" and caller.f_globals.get("__name__") != "__main__":
+        return
     workspace = Workspace(Path(caller.f_globals.get("__file__", "etl_pipeline.py")).resolve(), caller.f_globals)
     arguments = _with_command(arguments, workspace)
     note_start()

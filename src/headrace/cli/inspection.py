@@ -72,6 +72,7 @@ class _Lenient(Workers):
     """Keeps aside why a file is unreadable, so that the rows before the fault can be shown."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.errors: list[HeadraceError] = []
 
     def run(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:

@@ -80,10 +80,13 @@ class Spec:
                 )
         are_checks = isinstance(self.checks, list | tuple) and all(isinstance(each, Check) for each in self.checks)
         _require(are_checks, "checks", self.checks, 'a list, such as [check("amount is positive", function)]')
+        _require(self.transform is None or callable(self.transform), "transform", self.transform, "one function")
         for function in self._functions:
-            _require(
-                _takes_one_frame(function), name_of(function), function, "a function that takes one frame, and no self"
-            )
+            if not _takes_one_frame(function):
+                raise UsageError(
+                    f"`{name_of(function)}` must be a function that takes one frame, and no self.",
+                    "Write it like def tidy(rows).",
+                )
         _require(isinstance(self.retries, int) and self.retries >= 0, "retries", self.retries, "a count")
         is_share = isinstance(self.max_rejects, int | float) and 0 <= self.max_rejects <= 1
         _require(is_share, "max_rejects", self.max_rejects, "a share from 0 to 1, such as 0.1")
