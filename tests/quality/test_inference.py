@@ -42,6 +42,7 @@ def column(tmp_path, values, delimiter=";", **options):
         (["US$ 5", "US$ 6"], "bigint", ["5", "6"]),
         (["1,50 €", "2,00€"], "numeric", ["1.50", "2.00"]),
         (["(5.25)", "1.00-", "2.00"], "numeric", ["-5.25", "-1.00", "2.00"]),
+        (["+1.200,50", "-3,20"], "numeric", ["1200.50", "-3.20"]),
         (["Yes", "NO", "true"], "boolean", ["true", "false", "true"]),
         (DAYS, "date", None),
         (["02/03/2031", "25/03/2031"], "date", DAYS),
@@ -151,3 +152,17 @@ def test_the_short_way_to_decimals_agrees_with_the_pattern(monkeypatch):
     quick = read()
     monkeypatch.setattr(numbers, "_look_plain", lambda _: False)
     assert quick == read()
+
+
+def test_versions_lists_and_telephone_numbers_are_told_by_their_names(tmp_path):
+    text = 'app_version,tag_ids,phone,ver\n3.9,"101,102",555.123.456,1\n3.10,"103,104",555.123.457,2\n'
+    assert typed(tmp_path, text)[0] == {
+        "app_version": ("text", ["3.9", "3.10"]),
+        "tag_ids": ("text", ["101,102", "103,104"]),
+        "phone": ("text", ["555.123.456", "555.123.457"]),
+        "ver": ("bigint", ["1", "2"]),
+    }
+
+
+def test_the_format_that_a_note_offers_fits_its_example(tmp_path):
+    assert 'date_format="%m/%d/%y"' in column(tmp_path, ["1/13/31", "2/14/31"])[2]

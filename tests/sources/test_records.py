@@ -217,3 +217,11 @@ def test_the_manuals_program_pages_and_retries(project, warehouse, web):
     web.routes["/2"] = lambda request: answers.pop(0)
     run_script(copy_program("apis.md", "Records(", project), TICKETS_URL=web.url + "/1")
     assert warehouse.texts("tickets") == [("1",), ("2",)]
+
+
+def test_half_a_character_rejects_its_row_and_the_rest_of_the_call_loads(project, warehouse):
+    rows = [{"n": 1, "text": "cut \ud83d", "pin": "4711"}, {"n": 2, "text": "whole", "pin": "4712"}]
+    assert project.load(calls(rows, exclude=["pin"]), APPEND).rejected == 1
+    assert numbers(warehouse) == [2]
+    [(_, _, reason, original)] = warehouse.rejects()
+    assert ("half of a character" in reason, original) == (True, {"n": 1, "text": "cut \\ud83d"})

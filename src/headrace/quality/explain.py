@@ -42,8 +42,9 @@ def _name_the_format(example: str, year: str) -> str:
     mark = next((mark for mark in "/.-" if mark in example), "/")
     month = "%b" if re.match(r"\d+.[A-Za-z]", example) else "%m"
     clock = {1: " %H:%M", 2: " %H:%M:%S"}.get(example.count(":"), "") if year == "%y" else ""
-    day_first = mark.join(["%d", month, year]) + clock
-    return f'Name the format, as with date_format="{day_first}" (--date-format), or format= on the column.'
+    is_month_first = re.match(r"\d+\D(?:1[3-9]|[23]\d)\D", example)
+    format_ = mark.join([month, "%d", year] if is_month_first else ["%d", month, year]) + clock
+    return f'Name the format, as with date_format="{format_}" (--date-format), or format= on the column.'
 
 
 def short_years(sample: pa.Array) -> Ambiguous | None:

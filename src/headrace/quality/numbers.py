@@ -136,6 +136,7 @@ def _pattern(style: str, sign: str, declared: bool) -> str:
     if style:  # undeclared, (1) and 5- are more likely a footnote and a grade
         amount = number if declared else rf"(?:{whole}){mark}\d\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
         forms += [rf"\((?:{amount})\)", f"(?:{amount})-"]
+        forms.append(rf"\+(?:{whole}){mark}\d\d?")  # a bank's credit, where +4420 is a telephone number
     return f"^(?:{'|'.join(forms)})$"
 
 

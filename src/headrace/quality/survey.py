@@ -20,6 +20,7 @@ from headrace.quality.reading import NUMBERS, POINT_SEPARATORS, TEXT, TIMES, WID
 
 _INFERRED = ("integer", "decimal", "boolean", *TIMES)
 _READABLE = ("text", "json", "float", *_INFERRED)
+_LABELS = re.compile(r"(?:^|_)(?:version|ver|ids|codes|(?:tele)?phone|tel|fax)(?:_(?:no|number|\d))?$")
 _BOTH_MARKS = re.compile(r"\W{0,3}\d{1,3}(?:([.,])\d{3})+(?!\1)(?P<mark>[.,])\d+\W{0,3}")
 
 
@@ -47,6 +48,8 @@ class Survey:
         if set(TIMES) & set(question.kinds) and not question.spelling.date_format and (doubt := short_years(sample)):
             return in_doubt(evidence, question, doubt, self.part_names)
         decision = (guess and self._guess(evidence, question, sample)) or self._settle(evidence, question, sample)
+        if question.strict and self._kinds(name) == {""} and _is_label(name, decision.reading):
+            return Decision(TEXT)
         is_unusual = question.strict and question.separator == "," and not question.decimal
         if is_unusual and decision.reading and decision.reading.style == ",":
             note = f'{name} was read with decimal commas. If its values are lists, say decimal="." (--decimal).'
@@ -151,6 +154,12 @@ class Survey:
         values = (value for name, rows in self._samples.items() for value in as_text(rows[name])[:50].to_pylist())
         marks = {found["mark"] for value in values if (found := _BOTH_MARKS.fullmatch(value))}
         return marks.pop() if len(marks) == 1 else None
+
+
+def _is_label(name: str, reading: Reading | None) -> bool:
+    """Only the name tells that `3.9` is a version, `101,102` a list and `555.123.456` a telephone number."""
+    is_respelled = reading is not None and reading.kind in NUMBERS and (reading.kind, reading.style) != ("integer", "")
+    return is_respelled and bool(_LABELS.search(name))
 
 
 def _is_norway(question: Question, reading: Reading, chunks: Iterable[pa.Array]) -> bool:

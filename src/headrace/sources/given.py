@@ -1,27 +1,34 @@
 """Rows as a user's own code gives them."""
 
+import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
 
 from headrace.basics.batches import table_of
 from headrace.basics.errors import HeadraceError
-from headrace.basics.values import from_arrow, from_records
+from headrace.basics.values import from_arrow, from_records, to_json
 
 _DICTS_AT_ONCE = 10_000
+_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
+
+Row = Mapping[str, Any]
 
 
-def tables_of(result: Any, giver: str) -> Iterator[pa.Table]:
-    """The rows in a dict, a frame or an Arrow table, or in any iterable of those, a piece at a time."""
-    dicts: list[Mapping[str, Any]] = []
+def tables_of(result: Any, giver: str, set_aside: Callable[[Row], None] | None = None) -> Iterator[pa.Table]:
+    """The rows in a dict, a frame or an Arrow table, or in any iterable of those, a piece at a time.
+
+    `set_aside` gets the dicts with text that is not Unicode. Without it they are an error.
+    """
+    dicts: list[Row] = []
     for item in _items(result, giver):
         is_row = isinstance(item, Mapping)
         if is_row:
             dicts.append(dict(item))  # a generator may fill the same dict again
         if dicts and (not is_row or len(dicts) == _DICTS_AT_ONCE):
-            yield from filter(len, [from_records(dicts)])
+            yield from filter(len, [_table(dicts, set_aside)])
             dicts = []
         if isinstance(item, pa.Table | pa.RecordBatch):
             yield table_of(map(from_arrow, item.column_names, item.columns))
@@ -29,7 +36,22 @@ def tables_of(result: Any, giver: str) -> Iterator[pa.Table]:
             from headrace.basics.frames import from_frame
 
             yield from_frame(item)
-    yield from filter(len, [from_records(dicts)])
+    yield from filter(len, [_table(dicts, set_aside)])
+
+
+def _table(dicts: list[Row], set_aside: Callable[[Row], None] | None) -> pa.Table:
+    try:
+        return from_records(dicts)
+    except UnicodeEncodeError:
+        if set_aside is None:
+            raise
+    sound = []
+    for row in dicts:
+        if _HALF_CHARACTER.search(to_json(row)):
+            set_aside(row)
+        else:
+            sound.append(row)
+    return from_records(sound)
 
 
 def _items(result: Any, giver: str) -> Iterator[Any]:

@@ -14,10 +14,10 @@ CAP_BYTES = 1 << 30
 MB = 1 << 20
 
 
-def far_corner(path):
+def stray_cell(place):
     book = openpyxl.Workbook()
-    book.active["A1"] = book.active["XFD1048576"] = "x"
-    book.save(path)
+    book.active["A1"] = book.active[place] = "x"
+    return book.save
 
 
 def blank_zip(path):
@@ -50,7 +50,8 @@ PAST = {
     ),
     "zip expansion": (blank_zip, "unpacks to over 500 times its size"),
     "packings": (packed_often, "packed more than 4 times over"),
-    "cells": (far_corner, "more than 100 million cells"),
+    "cells": (stray_cell("XFD1048576"), "reaches to column XFD and row 1,048,576, but is nearly empty"),
+    "fewer cells": (stray_cell("CA1000000"), "reaches to column CA and row 1,000,000, but is nearly empty"),
 }
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from headrace import HeadraceError, Money, Website
+from headrace import HeadraceError, Integer, Money, Table, Text, Website
 from support.web import Response
 
 REDESIGNED = "<div class=headline>new</div><p>text</p>"
@@ -230,3 +230,17 @@ def test_a_bad_selector_or_address_is_named_before_any_request(project, site):
     assert project.run(site.source(expect="h1[")).error == "'h1[' is not a CSS selector."
     assert project.run(site.source("example.org/news")).error == "The index is not an http(s) address."
     assert site.asked() == []
+
+
+@pytest.mark.parametrize("mode", ["append", "mirror"])
+def test_runs_fail_while_a_column_refuses_the_newest_articles(project, site, titles, mode):
+    into, numbered = Table("t", mode=mode), {"title": Integer()}
+    site.publish("1", "2")
+    project.load(site.source(), into, columns=numbered)
+    site.publish(*"abcd")
+    assert project.load(site.source(), into, columns=numbered).rejected == 4
+    site.publish("e")
+    for _ in range(2):
+        assert "refuses each of the newest 5 articles" in project.run(site.source(), into, columns=numbered).error
+    project.load(site.source(), into, columns={"title": Text()})
+    assert titles() == list("12abcde")

@@ -1,5 +1,6 @@
 """One call of the user's function, saved as a file: Arrow streams one after another, as each has its own columns."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +13,11 @@ from headrace.basics.batches import even_batches
 from headrace.basics.declarations import as_names
 from headrace.basics.functions import user_code
 from headrace.basics.names import Exclusion
-from headrace.sources.given import tables_of
+from headrace.basics.values import to_json
+from headrace.sources.given import Row, tables_of
 from headrace.warehouse.context import Context
+
+UNSTORABLE = pa.schema([("row", pa.string())], {"holds": "rows that cannot be stored, as JSON"})
 
 
 @dataclass(frozen=True)
@@ -40,15 +44,23 @@ class Call:
     def _tables(self) -> Iterator[pa.Table]:
         """An excluded column is emptied, not dropped, so that a misspelt name is still noticed."""
         exclusion = Exclusion(as_names(self.exclude))
+        unstorable: list[str] = []
+
+        def set_aside(row: Row) -> None:
+            kept = {key: value for key, value in row.items() if key not in exclusion}
+            unstorable.append(json.dumps(json.loads(to_json(kept), parse_float=str)))
+
         with user_code(self.name):
             result = self.function()
             if result is None and self.context.mode == "append":
                 return
-            for table in tables_of(result, self.name):
+            for table in tables_of(result, self.name, set_aside):
                 for place, name in enumerate(table.column_names):
                     if name in exclusion:
                         table = table.set_column(place, name, pa.nulls(len(table)))
                 yield table
+        if unstorable:
+            yield pa.table([unstorable], schema=UNSTORABLE)
 
 
 def saved_tables(path: Path) -> Iterator[pa.Table]:

@@ -1,5 +1,6 @@
 """Calls as parts."""
 
+import json
 import shutil
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -10,13 +11,14 @@ import pyarrow as pa
 
 from headrace.basics.durable import publish, sync
 from headrace.basics.errors import HeadraceError
-from headrace.basics.parts import Part
+from headrace.basics.parts import Part, Reject
 from headrace.sources.base import Listing, Piece, Reader, Rows, Unreadable
-from headrace.sources.records.call import Call, saved_tables
+from headrace.sources.records.call import UNSTORABLE, Call, saved_tables
 from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
 
 _FEW_ROWS = 10
+_NOT_UNICODE = "a value holds half of a character (a lone surrogate)"
 
 
 class _Calls(Reader):
@@ -35,6 +37,11 @@ class _Calls(Reader):
             path, line = self._files[part.name], 1
             try:
                 for table in saved_tables(path):
+                    if table.schema.equals(UNSTORABLE, check_metadata=True):
+                        yield from (
+                            Reject(part.id, None, _NOT_UNICODE, json.loads(row)) for row in table[0].to_pylist()
+                        )
+                        continue
                     yield Rows(table, part.id, pa.array(np.arange(line, line := line + len(table))))
             except (OSError, pa.ArrowException) as error:
                 yield Unreadable(part.id, HeadraceError(f"{path} cannot be read: {error}.", "Restore or remove it."))

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from headrace.basics.durations import seconds
@@ -22,6 +23,7 @@ from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
 
 _MISFITS_IN_A_ROW = 3
+_REFUSED_IN_A_ROW = 5
 _BATCH_ROWS = 500
 
 
@@ -38,7 +40,7 @@ class SiteReader(Reader):
             raise UsageError(
                 "A Website with `exclude` keeps no pages, so it cannot fill a mirror.", 'Use mode="append" or "merge".'
             )
-        self._site, self._context = site, context
+        self._site, self._context, self._ledger = site, context, ledger
         self._indexes, sample = _addresses(site, context, ledger)
         self.is_sample = sample is not None
         self.location = redact(index_page(self._indexes[0], 1))
@@ -81,6 +83,22 @@ class SiteReader(Reader):
                     records[part.id] = record
             if records:
                 yield Rows(from_records(records.values()), pa.array(records, pa.int64()))
+
+    def loaded(self, parts: Sequence[Part]) -> None:
+        """Beside a large corpus, new rows that a column or a check refuses would take weeks to pass `max_rejects`."""
+        known = self._loaded
+        if any(not part.read for part in parts):  # these were read in this run, and only the ledger has their counts
+            known = Ledger.read(self._context.cursor, self._ledger.destination).parts
+        newest = (known[link.url] for link in self._answered() if link.url in known)
+        rejected = (part.name for part in takewhile(lambda part: part.read == part.rejected, newest))
+        refused = (url for url in rejected if not isinstance(self._articles.record(url), Misfit))
+        with store_faults(self._path):
+            urls = list(islice(refused, _REFUSED_IN_A_ROW))
+        if len(urls) == _REFUSED_IN_A_ROW:
+            raise HeadraceError(
+                f"A column or a check refuses each of the newest {len(urls)} articles, such as {urls[0]}.",
+                f"`headrace rejects {self._context.owner.name}` tells why. They load once the pipeline is mended.",
+            )
 
     def close(self) -> None:
         self._client.close()

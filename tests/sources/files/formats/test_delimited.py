@@ -188,3 +188,80 @@ def test_random_tables_in_random_dialects_read_back(tmp_path, monkeypatch):
         found = raw(tmp_path, text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"])))
         assert (found.error, found.rejects, found.headers) == ("", {}, header), seed
         assert (found.rows, found.lines) == (rows, lines[1:]), seed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ann@example.org,Ann\nbob@example.org,Bob\n",
+        "INV-001,Ann,\nINV-002,Bob,5\n",
+        "https://example.org/a\nhttps://example.org/b\n",
+        "09:30,opening\n10:15,talk\n",
+        "Ann,+44 20 7946 0001\nBob,+44 20 7946 0002\n",
+    ],
+)
+def test_a_first_row_of_addresses_or_codes_like_those_below_is_data(tmp_path, text):
+    assert raw(tmp_path, text).lines == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["shop,FY2030,FY2031\nA,1,2\nB,3,4\n", "# of items,name\nn/a,x\n5,y\n", "day,09:00,10:00\nMon,a,b\nTue,c,d\n"],
+)
+def test_names_that_look_like_codes_or_comments_are_a_header(tmp_path, text):
+    assert raw(tmp_path, text).lines == [2, 3]
+
+
+def test_a_header_that_may_be_a_row_of_text_is_noted(tmp_path):
+    assert "though 'red' is also a value below it" in raw(tmp_path, "Ann,red\nBob,blue\nCy,red\n").notes
+
+
+@pytest.mark.parametrize("comments", ["# made today, by Ann\n# do not edit\n", "# x\n# made today, by Ann\n"])
+def test_comments_that_hold_the_delimiter_are_no_header(tmp_path, comments):
+    found = raw(tmp_path, comments + "id,name\n1,a\n2,b\n")
+    assert (found.headers, found.lines) == (["id", "name"], [4, 5])
+
+
+def test_one_column_whose_values_all_hold_a_comma(tmp_path):
+    found = raw(tmp_path, "name\nLee, Ann\nRay, Bob\n")
+    assert (found.headers, found.rows) == (["name"], [("Lee, Ann",), ("Ray, Bob",)])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "2031-03-02 10:00:00,123 - app - INFO - started",
+        "[2031-03-02T10:00:00Z] ERROR: failed",
+        '192.0.2.1 - - [02/Mar/2031:10:00:00 +0000] "GET /a HTTP/1.1" 200 5',
+        "Mar  2 10:00:00 mill cron[12]: ran",
+    ],
+)
+def test_every_line_of_a_log_is_a_row(tmp_path, line):
+    lines = [line + ", twice", line, line + "; a, b, c"]
+    assert raw(tmp_path, "\n".join(lines)).rows == [(each,) for each in lines]
+
+
+@pytest.mark.parametrize(
+    "text", ["firm,sales\nNord,100\nSud,50\nTotal,210\n", "state,farms,acres\nOhio,(D),(D)\nIowa,5,6\nUtah,7,8\n"]
+)
+def test_data_that_resembles_totals_or_units_is_loaded(tmp_path, text):
+    assert raw(tmp_path, text).lines == [2, 3, 4]
+
+
+def test_quotes_are_text_in_a_file_of_tabs_that_never_quotes(tmp_path):
+    titles = ['"Go" she said', '"Unclosed', "Plain", 'The 12"', '"Whole"']
+    text = "id\ttitle\n" + "".join(f"a\t{title}\n" for title in titles)
+    assert raw(tmp_path, text).rows == [("a", title) for title in titles]
+
+
+def test_late_stray_quotes_between_tabs_do_not_join_rows_in_silence(tmp_path):
+    found = raw(tmp_path, "id\ttitle\tn\n" + "1\tplain\t1\n" * 20_000 + '2\t"a\t1\n3\tb"\t1\n4\t"c\nd"\t1\n')
+    assert "the quoted value in line 20002 looks like several rows" in found.notes
+
+
+def test_a_late_comma_in_one_column_is_part_of_its_value(tmp_path):
+    assert raw(tmp_path, "name\n" + "Ann\n" * 50_000 + "Ray, Bob\n").rows[-1] == ("Ray, Bob",)
+
+
+def test_a_lone_line_with_figures_is_a_row(tmp_path):
+    assert raw(tmp_path, "2031-03-02,nut,5\n").rows == [("2031-03-02", "nut", "5")]

@@ -121,3 +121,34 @@ def test_ods(tmp_path):
     book.spreadsheet.addElement(table)
     found = raw(tmp_path, saved(book))
     assert (found.headers, found.rows) == (["id", "day"], [("7", "2031-03-02")])
+
+
+def test_a_merged_label_belongs_to_each_of_its_rows_and_a_merged_number_to_the_first(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (
+        ["area", "town", "budget"],
+        ["north", "Leeds", 5],
+        [None, "York"],
+        [None, "Hull", 6],
+        ["south", "Bath"],
+    ):
+        book.active.append([None, *row])
+    for cells in ("B2:B3", "D2:D3", "B5:B6", "C5:C6"):
+        book.active.merge_cells(cells)
+    book.active["C7"] = "Deal"
+    assert raw(tmp_path, saved(book)).rows == [
+        ("north", "Leeds", "5"),
+        ("north", "York", None),
+        (None, "Hull", "6"),
+        ("south", "Bath", None),
+        (None, "Deal", None),
+    ]
+
+
+def test_far_cells_do_no_harm_in_another_sheet_or_with_no_value(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"] = "id", 1
+    book.active["CA1000000"].number_format = "0.00"
+    other = book.create_sheet("other")
+    other["A1"] = other["CA1000000"] = "x"
+    assert raw(tmp_path, saved(book), sheet=1).rows == [("1",)]

@@ -40,3 +40,21 @@ def test_rows_are_numbered_across_row_groups_and_an_unnamed_index_is_left(tmp_pa
 def test_a_file_with_no_rows_has_columns(tmp_path):
     parquet.write_table(pa.table({"id": pa.array([], pa.int64())}), tmp_path / "f")
     assert Raw.of(tmp_path / "f") == Raw(headers=["id"])
+
+
+def test_times_finer_than_a_microsecond_keep_every_digit(project, warehouse):
+    types = {"at": pa.timestamp("ns", "UTC"), "clock": pa.time64("ns"), "took": pa.duration("ns")}
+    parquet.write_table(pa.table({name: pa.array([1], type_) for name, type_ in types.items()}), project.root / "f")
+    project.load(Files("f"))
+    assert warehouse.texts("t") == [("1970-01-01 00:00:00.000000001Z", "00:00:00.000000001", "1 ns")]
+
+
+def test_nested_times_keep_their_nanoseconds(tmp_path):
+    events = pa.array([[{"at": 1}]], pa.list_(pa.struct([("at", pa.timestamp("ns"))])))
+    parquet.write_table(pa.table({"events": events}), tmp_path / "f")
+    assert Raw.of(tmp_path / "f").rows == [('[{"at": "1970-01-01 00:00:00.000000001"}]',)]
+
+
+def test_an_unnamed_index_of_labels_is_data(tmp_path):
+    pd.DataFrame({"n": [5]}, index=["north"]).to_parquet(tmp_path / "f")
+    assert Raw.of(tmp_path / "f").rows == [(5, "north")]

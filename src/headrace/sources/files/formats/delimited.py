@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from headrace.basics.batches import flat, text_bytes
 from headrace.basics.parts import Reject
 from headrace.sources.base import Job, Note, Piece, Unreadable
 from headrace.sources.files.formats.content import Content, Description, cut_short
@@ -45,6 +46,11 @@ def _parse(block: Block, layout: Layout, part: int) -> list[Piece]:
     _require_utf8(block)
     cells, lines, odd = _split(block, layout)
     rejects = [Reject(part, line, _BROKEN_QUOTE, text.decode()) for line, text in block.broken]
+    joined = _swallowing_rows(cells) if layout.dialect.delimiter == "\t" and count > 2 else []
+    notes = [
+        Note(f"the quoted value in line {lines[place]} looks like several rows. If it is, remove its quotes.")
+        for place in joined[:1]
+    ]
     mended = {}
     odd.pop(header.line or 0, None)
     for line, values in odd.items():
@@ -61,11 +67,21 @@ def _parse(block: Block, layout: Layout, part: int) -> list[Piece]:
     if header.is_present and len(lines) and lines[0] == header.first_line:
         cells, lines = cells.slice(1), lines[1:]
     separators = [layout.dialect.delimiter] * count
-    pieces = [*grid_rows(cells, pa.array(lines), header, part, separators, is_last=block.is_last), *rejects]
+    pieces = [*grid_rows(cells, pa.array(lines), header, part, separators, is_last=block.is_last), *rejects, *notes]
     if any(reject.line == block.unfinished_line and _is_cut(reject, count) for reject in rejects):
         error = cut_short(f", in line {block.unfinished_line}", "If it is whole, end it with a line break.")
         pieces.append(Unreadable(part, error))
     return pieces
+
+
+def _swallowing_rows(cells: pa.Table) -> list[int]:
+    """Where two stray quotes may have made one value of the rows between them: it has just as many tabs."""
+    places = set()
+    for column in cells.columns:
+        if ord("\n") in text_bytes(values := flat(column)):
+            breaks, tabs = (pc.count_substring(values, mark).fill_null(0).to_numpy() for mark in "\n\t")
+            places.update(np.flatnonzero((breaks > 0) & (tabs == breaks * (cells.num_columns - 1))).tolist())
+    return sorted(places)
 
 
 def _is_cut(last: Reject, columns: int) -> bool:
@@ -91,7 +107,7 @@ def _split(block: Block, layout: Layout) -> tuple[pa.Table, np.ndarray, dict[int
         csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block.data) + 1),
         csv.ParseOptions(
             delimiter=dialect.delimiter,
-            quote_char=dialect.quote,
+            quote_char=dialect.quote or False,
             newlines_in_values=True,
             invalid_row_handler=set_aside,
         ),

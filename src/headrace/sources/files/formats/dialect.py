@@ -21,6 +21,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 class Dialect(NamedTuple):
     delimiter: str = ","
     quote: str = '"'
+    """Empty if a quote is a character like any other."""
     backslash: bool = False
     """A quote inside a value is written `\\"`."""
     padded: bool = False
@@ -34,7 +35,8 @@ class Dialect(NamedTuple):
             reader = csv.reader(
                 islice(lines, start, None),
                 delimiter=self.delimiter,
-                quotechar=self.quote,
+                quotechar=self.quote or None,
+                quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
                 escapechar="\\" if self.backslash else None,
                 skipinitialspace=self.padded,
                 strict=not self.padded,  # it would refuse a space after a closing quote
@@ -68,7 +70,7 @@ def find_dialect(sample: str, delimiter: str | None) -> Dialect:
         if best and (delimiter or scores[best] > least):
             return best
     # One column, in which the usual delimiters are part of the values.
-    return Dialect(next((each for each in ",\t\x1f" if each not in sample), ","))
+    return Dialect(next((each for each in "\t\x1f" if each not in sample), ","))
 
 
 def _variations(delimiter: str, sample: str) -> Iterator[Dialect]:
@@ -80,6 +82,9 @@ def _variations(delimiter: str, sample: str) -> Iterator[Dialect]:
         sides = ((f"{delimiter} ", after), (f" {delimiter}", before))
         padded = any(spaced in unquoted and not re.search(tight, unquoted) for spaced, tight in sides)
     plain = Dialect(delimiter, padded=padded)
+    if delimiter == "\t" and '"' in sample and _is_unquoted(sample):
+        yield plain._replace(quote="")
+        return
     if re.search(rf"\n'[^'\n]*'{separator} ?'[^'\n]*'(?:{separator}|\r?$)", "\n" + sample, re.MULTILINE):
         yield plain._replace(quote="'")
     yield plain
@@ -87,6 +92,15 @@ def _variations(delimiter: str, sample: str) -> Iterator[Dialect]:
         yield plain._replace(backslash=True)
     if f"{delimiter}'" in sample or sample.startswith("'"):
         yield plain._replace(quote="'")
+
+
+def _is_unquoted(sample: str) -> bool:
+    """Many programs write tabs between values and never quote. Each line is then a row, though its quotes are amiss."""
+    rows = [line.split("\t") for line in re.split("[\r\n]+", sample) if line]
+    if len(set(map(len, rows))) > 1 or any(cell.startswith('"') for cell in rows[0]) or '\\"' in sample:
+        return False
+    quoted = [bool(re.fullmatch(r'"(?:[^"]|"")*"', cell)) for row in rows for cell in row if cell.startswith('"')]
+    return quoted.count(False) > quoted.count(True)
 
 
 def _score(dialect: Dialect, sample: str) -> float:
@@ -104,5 +118,8 @@ def _score(dialect: Dialect, sample: str) -> float:
         below = rows[first:]
         all_split = sum(len(each.cells) > 1 for each in below) >= 0.8 * len(below)
         if not all_split or (not after_gap and (any(map(is_value, row.cells)) or len(below) == 1) and length < 4):
+            return 0
+        is_list = dialect.padded and dialect.delimiter in ",;" and len(above.cells[0].split()) <= 2  # of "Lee, Ann"
+        if is_list and first == 1 and not after_gap and not any(is_value(cell) for row in below for cell in row.cells):
             return 0
     return count / len(rows)

@@ -1,13 +1,11 @@
 """Workbooks: xlsx, xlsb, xls and ods. Cells are read as text, so a sheet gives what its CSV would."""
 
-import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
-from functools import partial
 from itertools import islice
-from typing import IO
-from zipfile import ZipFile
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +14,8 @@ from python_calamine import (
     CalamineSheet,
     CalamineWorkbook,
     CellError,
+    MergedCellsNotLoaded,
+    MergedCellsNotSupported,
     PasswordError,
     SheetTypeEnum,
     SheetVisibleEnum,
@@ -25,23 +25,32 @@ from headrace.basics.errors import HeadraceError
 from headrace.basics.values import plain_text
 from headrace.sources.base import Note, Piece
 from headrace.sources.files.formats.archives import ZIP_START, listed, matches
-from headrace.sources.files.formats.content import Content, Description, cut_short, unpacking
+from headrace.sources.files.formats.content import Content, Description, cut_short
 from headrace.sources.files.formats.grid import grid_rows
 from headrace.sources.files.formats.header import SAMPLE_ROWS, GridRow, find_header
 from headrace.sources.files.formats.limits import MAX_CELLS, require_few_columns
+from headrace.sources.files.formats.xlsx import is_ods, lacks_results, require_compact
 from headrace.sources.files.options import FileOptions
 
 _CELLS_AT_ONCE = 200_000
-_NO_RESULT = re.compile(rb'(?<! t="str")><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+
+SheetLoader = Callable[[str], CalamineSheet]
 
 
 def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | Description]:
     """A row's line is its number in the sheet."""
     try:
         with content.seekable() as stream, CalamineWorkbook.from_filelike(stream) as book:
-            sheets, others = _named(book, options.sheet) if options.sheet is not None else _only_table(book)
+            is_zip = content.start.startswith(ZIP_START)
+
+            def load(name: str) -> CalamineSheet:
+                if is_zip:
+                    require_compact(stream, name)
+                return book.get_sheet_by_name(name, load_merged_cells=not is_zip or not is_ods(stream))
+
+            sheets, others = _only_table(book, load) if options.sheet is None else _named(book, load, options.sheet)
             yield Description({"format": "workbook", "sheet": sheets[0].name, "sheets": book.sheet_names})
-            if content.start.startswith(ZIP_START) and _lacks_results(stream):
+            if is_zip and any(lacks_results(stream, sheet.name) for sheet in sheets):
                 yield Note(
                     "it has formulas that have never been calculated, and they are gaps. Save it from a spreadsheet."
                 )
@@ -59,33 +68,23 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
         yield from _read_sheet(sheet, options, part)
 
 
-def _lacks_results(stream: IO[bytes]) -> bool:
-    """A program that writes formulas leaves their results out, and calamine gives such cells as empty."""
-    with unpacking(), ZipFile(stream) as archive:
-        for name in filter(lambda name: name.startswith("xl/worksheets/sheet"), archive.namelist()):
-            with archive.open(name) as sheet:
-                if any(map(_NO_RESULT.search, iter(partial(sheet.read, 1 << 20), b""))):
-                    return True
-    return False
-
-
 def _sheets(book: CalamineWorkbook) -> list[str]:
     return [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
 
 
-def _named(book: CalamineWorkbook, wanted: str | int) -> tuple[list[CalamineSheet], list[str]]:
+def _named(book: CalamineWorkbook, load: SheetLoader, wanted: str | int) -> tuple[list[CalamineSheet], list[str]]:
     names = _sheets(book)
     found = [name for name in names if isinstance(wanted, str) and matches(name.strip(), wanted.strip())]
     found = found or [name for place, name in enumerate(names, 1) if str(wanted) in (str(place), name)][:1]
     if not found:
         raise HeadraceError(f"it has no sheet {wanted!r}.", f"Choose from: {listed(names)}.")
-    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in found]
+    sheets = list(map(load, found))
     return [sheet for sheet in sheets if sheet.height] or sheets[:1], []
 
 
-def _only_table(book: CalamineWorkbook) -> tuple[list[CalamineSheet], list[str]]:
+def _only_table(book: CalamineWorkbook, load: SheetLoader) -> tuple[list[CalamineSheet], list[str]]:
     """The one sheet that can be meant, and the names of the others that hold something."""
-    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in _sheets(book)]
+    sheets = list(map(load, _sheets(book)))
     filled = [sheet for sheet in sheets if sheet.height]
     if not filled:
         raise HeadraceError("it is empty.", "Put the table in its first sheet.")
@@ -122,8 +121,33 @@ def _read_sheet(sheet: CalamineSheet, options: FileOptions, part: int) -> Iterat
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[list[object]]:
-    """From the sheet's first row, and from its first column that holds something."""
-    return sheet.iter_rows(preserve_errors=True, empty_as_none=True)  # type: ignore[return-value]
+    """From the sheet's first row, and from its first column that holds something.
+
+    A label or date that is merged over several rows belongs to each. A number does not, as it would count twice.
+    """
+    tall = _tall_cells(sheet)
+    labels: dict[int, tuple[object, int]] = {}
+    for place, cells in enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True)):
+        row: list[object] = list(cells)
+        if labels and row.count(None) < len(row):
+            labels = {column: label for column, label in labels.items() if place <= label[1]}
+            for column, (value, _) in labels.items():
+                row[column] = value if row[column] is None else row[column]
+        for column, last in tall.get(place, ()):
+            if type(row[column]) not in (int, float):
+                labels[column] = row[column], last
+        yield row
+
+
+def _tall_cells(sheet: CalamineSheet) -> dict[int, list[tuple[int, int]]]:
+    """By their first row, the column and the last row of the cells that are merged downward."""
+    tall = defaultdict(list)
+    margin = sheet.start[1] if sheet.start else 0
+    with suppress(MergedCellsNotLoaded, MergedCellsNotSupported):
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+            if left == right and 0 <= left - margin < sheet.width:
+                tall[top].append((left - margin, bottom))
+    return tall
 
 
 def _merged(floats: list[pa.Array], others: list[pa.Array], decimal: str | None) -> tuple[pa.ChunkedArray, str]:

@@ -62,7 +62,7 @@ def _frame(data: bytes, dialect: Dialect, line: int, *, is_last: bool) -> tuple[
     if not len(breaks):
         return Block(b"", breaks, [], False), 0, line
     ends = np.arange(len(breaks))
-    if dialect.quote.encode() in data:
+    if dialect.quote and dialect.quote.encode() in data:
         quotes = np.flatnonzero(octets[: breaks[-1]] == ord(dialect.quote))
         if (
             dialect.padded

@@ -43,9 +43,10 @@ def grid_rows(
         keep[list(reasons)] = False
         cells, lines = cells.filter(keep), lines.filter(keep)
 
+    is_whole = bool(len(lines)) and lines[0].as_py() <= header.first_line + 2
     set_aside(_odd_rows(cells, lines, header))
     if is_last:
-        set_aside(footer_rows(cells, lines))
+        set_aside(footer_rows(cells, lines, is_whole=is_whole))
     data = pa.Table.from_arrays(cells.columns[: len(names)], schema=_schema(tuple(names), tuple(separators)))
     while header.is_present and data.num_columns > 1 and not names[-data.num_columns] and not _holds_any(data[0]):
         data = data.remove_column(0)  # a margin that was left empty is no column

@@ -15,6 +15,11 @@ _KINDS = re.compile(
     r"\s*(?:(?P<year>(?:19|20)\d\d)|(?P<date>\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}(?:[ T]\d.*)?)"
     r"|(?P<number>[-+(]?[$€£¥₹]? ?\.?\d[\d.,' ]*+(?:[eE][-+]?\d+)? ?[$€£%]?\)?))\s*"
 )
+_NEVER_A_NAME = re.compile(
+    r"(?i)(?P<email>[^\s@]+@[^\s@]+\.[a-z]{2,})|(?P<url>https?://\S+)|(?P<time>\d\d?:\d\d(?::[\d.]+)?(?: ?[ap]m)?)"
+    r"|(?P<hash>(?=.*\d)[\da-f]{8}[\da-f-]{16,})|(?P<phone>[+(]*\d[\d() -]{8,}\d)"
+)
+_CODE = re.compile(r"(\D{1,8})\d{3,}")
 _UNIT = re.compile(
     r"(?i)[\[(].{0,20}[\])]|[:=+-]{3,}|[%$€£¥₹]|°[cf]?|(?:[kmcµn]?[gmlsw]|[km]?wh|[khm]?(?:pa|hz)|h|min|sec|mi|ft|in|lbs?"
     r"|oz|pcs|units?|count|days|years|hours|percent|usd|eur|gbp|chf|ppm|mph|deg ?[cf]?)[23²³]?(?:/\w{1,4})?"
@@ -79,6 +84,11 @@ def find_header(grid: Sequence[GridRow], header: bool | None) -> Header:
         notes.append(
             f"line {top.line} looks like data, so there is no header. If it is one, say header=True (--header)."
         )
+    if is_present and header is None and (name := _name_among_values(top, below)):
+        notes.append(
+            f"line {top.line} was taken for the header, though {name!r} is also a value below it."
+            " If it is data, say header=False (--no-header)."
+        )
     names = top.cells if is_present else [""] * _most_common([len(row.cells) for row in rows[start:]])
     data = below if is_present else rows[start:]
     # Separators at the end of each line make columns with no name and no values.
@@ -95,7 +105,10 @@ def _holds_units(row: GridRow, below: GridRow) -> bool:
     cells = [cell.strip() for cell in row.cells]
     if any(map(_KINDS.fullmatch, cells)):
         return False
-    over_numbers = [cell for cell, under in zip(cells, below.cells, strict=False) if cell and is_number(under)]
+    pairs = list(zip(cells, below.cells, strict=False))
+    if any(_kind(under) == "text" and cell.strip("-") and not _UNIT.fullmatch(cell) for cell, under in pairs):
+        return False  # a name beside marks for withheld figures, as in `Ohio,(D),(D)`
+    over_numbers = [cell for cell, under in pairs if cell and is_number(under)]
     if over_numbers:
         return sum(bool(_UNIT.fullmatch(cell)) for cell in over_numbers) * 2 >= len(over_numbers) and (
             sum(bool(_UNIT.fullmatch(cell)) or cell in ("", "-") for cell in cells) * 2 >= len(cells)
@@ -114,6 +127,8 @@ def _most_common(values: list[int]) -> int:
 
 def _below_title(rows: Sequence[GridRow]) -> int:
     """The last row that could be a header and has only titles above it."""
+    if comments := _comments(rows):
+        return comments
     length = _most_common([len(row.cells) for row in rows[len(rows) // 3 :]])
     if len(rows[0].cells) == length == rows[0].filled:  # as full as any row, which in the usual file is the header
         return int(len(rows) > 2 and _is_caption(*rows[:3]))
@@ -135,6 +150,46 @@ def _below_title(rows: Sequence[GridRow]) -> int:
     return start
 
 
+def _comments(rows: Sequence[GridRow]) -> int:
+    """How many lines that start with `#` stand above a row of names. A header may start so too, as `# of items`."""
+    count = next((place for place, row in enumerate(rows) if not row.cells[0].startswith("#")), 0)
+    if not 0 < count < len(rows) - 1:
+        return 0
+    last, names, below = rows[count - 1 : count + 2]
+    if names.filled < len(below.cells) or any(map(_KINDS.fullmatch, names.cells)):
+        return 0
+    is_prose = any(cell.startswith(" ") for cell in last.cells[1:]) and any(map(is_value, below.cells))
+    return count if is_prose or len(last.cells) != len(names.cells) else 0
+
+
+def _name_among_values(top: GridRow, below: Sequence[GridRow]) -> str:
+    """In a table of nothing but text, the one sign that the top row may be data."""
+    if not below or any(map(_KINDS.fullmatch, below[0].cells)):
+        return ""
+    rows = (row.cells for row in below if row.cells[-1] != top.cells[-1] or row.cells[0] != top.cells[0])
+    return next(
+        (name for cells in rows for name, cell in zip(top.cells, cells, strict=False) if name == cell != ""), ""
+    )
+
+
+def _form(cell: str) -> object:
+    """What an address, a time or a code such as `INV-001` shares with others of its kind. None for other text."""
+    if found := _NEVER_A_NAME.fullmatch(cell := cell.strip()):
+        return None if _KINDS.fullmatch(cell) else found.lastgroup
+    return (found[1], len(cell)) if (found := _CODE.fullmatch(cell)) and not _KINDS.fullmatch(cell) else None
+
+
+def _is_like_those_below(top: GridRow, below: Sequence[GridRow]) -> bool:
+    """Whether some cell has the form of all those below it, and none is a word above numbers or dates."""
+    alike = False
+    for column, cell in enumerate(top.cells if any(map(_form, top.cells)) else ()):
+        under = [row.cells[column] for row in below[:50] if len(row.cells) > column and row.cells[column].strip()]
+        if under and _kind(cell) == "text" and not _form(cell) and all(map(_KINDS.fullmatch, under)):
+            return False
+        alike = alike or (_form(cell) is not None and set(map(_form, under)) == {_form(cell)})
+    return alike
+
+
 def _is_caption(top: GridRow, second: GridRow, third: GridRow) -> bool:
     """Whether a row as wide as the table is a title all the same: it stands apart, above a row of names."""
     if second.line == top.line + 1 or third.line > second.line + 1 or any(map(_KINDS.fullmatch, second.cells)):
@@ -145,10 +200,14 @@ def _is_caption(top: GridRow, second: GridRow, third: GridRow) -> bool:
 
 
 def _is_data(top: GridRow, below: Sequence[GridRow]) -> bool:
-    """Whether the top row has numbers or dates in just the columns in which the rows below have them."""
+    """Whether the top row has numbers, dates or codes in just the columns in which the rows below have them."""
+    if _is_like_those_below(top, below):
+        return True
     kinds = [_kind(cell) for cell in top.cells]
-    if not any(kind in ("number", "date") for kind in kinds) or not below:
+    if not any(kind in ("number", "date") for kind in kinds):
         return False
+    if not below:
+        return True
     counting = [cell.strip() for cell in top.cells if _kind(cell) == "number"]
     if (
         len(counting) > 2

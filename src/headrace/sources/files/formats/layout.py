@@ -15,6 +15,12 @@ from headrace.sources.files.options import FileOptions
 LINE_END = re.compile(rb"\r\n|\n|\r")
 _SAMPLE_BYTES = 128 << 10
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]')
+_LOG_LINE = re.compile(
+    r"\[?\d{4}[-/]\d\d[-/]\d\d[ T][\d:]{8}(?:[.,]\d+)?[\dZ:+-]*\]? [^,;|\t\r\n]{0,60}?"
+    r"\b(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|CRITICAL|FATAL|LOG)[\]:]* +[^\s,;|]"
+    r"|[\w.:-]+ \S+ \S+ \[\d\d/\w{3}/\d{4}:"  # a web server's
+    r"|[A-Z][a-z]{2} [ \d]\d [\d:]{8} [\w.-]+ [^\s,;]+: "  # syslog
+)
 
 
 class Layout(NamedTuple):
@@ -34,14 +40,17 @@ def find_layout(start: bytes, options: FileOptions) -> Layout:
     delimiter = options.delimiter
     if hint := _EXCEL_HINT.match(sample):
         delimiter, sample = delimiter or hint[1], sample[hint.end() - 1 :]
-    dialect = find_dialect(sample, delimiter)
+    is_log = not delimiter and options.header is not True and _LOG_LINE.match(sample)
+    dialect = Dialect("\x1f") if is_log else find_dialect(sample, delimiter)
     grid = list(islice(dialect.rows(sample), SAMPLE_ROWS))
-    header = find_header(grid, options.header)
+    header = find_header(grid, False if is_log else options.header)
     rows = [row for row in grid if row.line >= header.first_line]
-    if not delimiter and options.header is None and (len(header.names) == 1 or dialect.padded):
+    if is_log:
+        header.notes.append("it is a log, so each line is one value. To split them, name a delimiter= (--delimiter).")
+    elif not delimiter and options.header is None and (len(header.names) == 1 or dialect.padded):
         _require_table(rows, header, dialect)
     top = next(islice(re.finditer(r"[^\r\n]*(?:\r\n|\n|\r|$)", sample), header.first_line - 1, None))[0]
-    quotes_all = top.count(dialect.quote) >= 2 * len(header.names)
+    quotes_all = bool(dialect.quote) and top.count(dialect.quote) >= 2 * len(header.names)
     if quotes_all and header.is_present and _has_row_names(rows):
         note = "the header has one name too few, so the first column was taken for row names, as R writes them."
         header = header._replace(names=["", *header.names], notes=[*header.notes, note])

@@ -7,6 +7,9 @@ MAX_COLUMNS = 1_598
 """PostgreSQL's 1,600, less `_part` and `created_at`."""
 MAX_CELLS = 20_000
 """In one row, counting the empty ones. A spreadsheet may save all its 16,384 columns."""
+MAX_SPAN_PER_VALUE = 20
+"""How many cells a sheet may span for each that holds a value, beyond the first FREE_SPAN_CELLS."""
+FREE_SPAN_CELLS = 5_000_000
 MAX_NESTING = 200
 MAX_EXPANSION = 500
 """How many times its own size an archive may unpack to, beyond the first FREE_EXPANSION_BYTES."""

@@ -1,5 +1,6 @@
 """The rows around a table that are not part of it: its totals, notes, and the titles of further pages."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -19,15 +20,15 @@ def is_note(text: str) -> bool:
     return bool(_NOTE.match(text.strip()))
 
 
-def footer_rows(data: pa.Table, lines: pa.Array) -> dict[int, str]:
-    """Among the last rows of a file, the places of those that are not data, and why."""
+def footer_rows(data: pa.Table, lines: pa.Array, *, is_whole: bool) -> dict[int, str]:
+    """Among the last rows of a file, which may be the whole of it, the places of those that are not data, and why."""
     found: dict[int, str] = {}
     if data.num_columns < 2 or len(data) < 3 or _ends_as_usual(data):
         return found
     waiting: list[int] = []
     for place in range(len(data) - 1, max(1, len(data) - 1 - _MOST_ROWS), -1):
         cells = [(column[place].as_py() or "").strip() for column in data.columns]
-        if _is_total(cells, data[:place]):
+        if _is_total(cells, data[:place], is_whole):
             found |= dict.fromkeys(waiting, "the row is a note below the table") | {place: "the row holds the totals"}
             break
         if any(cells[1:]) or is_value(cells[0]):
@@ -56,8 +57,9 @@ def _ends_as_usual(data: pa.Table) -> bool:
     return bool(first and second and second.strip() and not _TOTAL.fullmatch(first.strip()))
 
 
-def _is_total(cells: Sequence[str], above: pa.Table) -> bool:
-    """Total is also a company's name, so a figure must bear the label out. `above` may lack the file's first rows."""
+def _is_total(cells: Sequence[str], above: pa.Table, is_whole: bool) -> bool:
+    """Total is also a company's name, so a figure must bear the label out."""
+    most = 1.01 if is_whole else math.inf
     label, *figures = [(place, cell) for place, cell in enumerate(cells) if cell]
     if not _TOTAL.fullmatch(label[1]) or not all(is_number(cell) for _, cell in figures):
         return False
@@ -65,7 +67,8 @@ def _is_total(cells: Sequence[str], above: pa.Table) -> bool:
         sum(_roughly(text) for text in above[place].to_pylist() if text and is_number(text)) for place, _ in figures
     )
     return not figures or any(
-        0 < abs(total) * 0.999 <= abs(_roughly(cell)) for total, (_, cell) in zip(sums, figures, strict=True)
+        0 < abs(total) * 0.999 <= abs(_roughly(cell)) <= abs(total) * most
+        for total, (_, cell) in zip(sums, figures, strict=True)
     )
 
 
