@@ -104,7 +104,7 @@ def inspect_files(source: Files, rows_shown: int) -> Inspection:
             validate(plan, raw, out)
         context.progress.clear()
         found = Inspection(reader.location, sum(part.size for part in plan.read), len(plan.read), reader.description)
-        found.notes = [*raw.facts["notes"], *validated.facts["notes"]][:_NOTES_SHOWN]
+        found.notes = [*raw.facts["notes"], *validated.facts["notes"].values()][:_NOTES_SHOWN]
         _add_rows(found, validated.batches(), rows_shown)
         reasons = _add_rejects(found, [raw, validated], plan.names)
         errors = [*plan.listing.held.values(), *lenient.errors] or _guards(plan, dict(raw.facts["read"]), reasons)
