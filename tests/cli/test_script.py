@@ -96,3 +96,13 @@ def test_an_exit_in_the_users_function_is_shown_with_its_line(project):
     assert result.returncode == 1
     assert 'raised SystemExit: no\n    File "' in result.stderr
     assert "Nothing was changed." in result.stderr
+
+
+def test_a_real_source_does_not_wait_for_its_samples_schedule(embedded_project):
+    code = ORDERS.replace("'orders.csv'", "Setting('ORDERS', sample='orders.csv')") + "    every = '1h'\n" + MAIN
+    embedded_project.write("real.csv", "id\n7\n8\n")
+    assert "loaded  1 read" in script(embedded_project, code).stdout
+    assert "not due" in script(embedded_project, code).stdout
+    embedded_project.write(".env", "ORDERS=real.csv\n")
+    assert "2 added  1 removed" in script(embedded_project, code).stdout
+    assert "not due" in script(embedded_project, code).stdout

@@ -21,7 +21,7 @@ from headrace.warehouse import runs
 from headrace.warehouse.access import open_warehouse
 from headrace.warehouse.connection import Cursor
 from headrace.warehouse.context import Context, Options, folder_name
-from headrace.warehouse.ledger import Owner
+from headrace.warehouse.ledger import Ledger, Owner
 
 _LONGEST_PAUSE_SECONDS = 60
 
@@ -88,6 +88,9 @@ class Attempt:
         due = self.spec.schedule.next_after(standing.last_attempt)
         if due <= self.started or standing.last_attempt > self.started:
             return True
+        is_real = self.spec.has_sample_overridden and not standing.error
+        if is_real and Ledger.read(cursor, standing.destination or "").memory.sample:
+            return True  # the real source has not had its first run
         if standing.waiting:
             runs.record_waiting(cursor, self.spec.owner, "")
         outcome.state = "failed" if standing.error else "not due"
