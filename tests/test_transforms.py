@@ -152,7 +152,7 @@ def test_a_small_change_does_not_narrow_a_type_or_read_everything(project, sourc
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda rows: rows.dropna(inplace=True), "returned NoneType, not a DataFrame"),
+        (lambda rows: rows.dropna(inplace=True), "returned nothing, not a DataFrame"),
         (lambda rows: rows["amonut"], "Did you mean 'amount'?"),
         (lambda rows: rows.assign(x=1 / 0), "test_transforms.py"),
         (lambda rows: rows.assign(x=pd.Timestamp("2031-01-01 00:00:00.000000001")), "finer than a microsecond"),

@@ -82,7 +82,8 @@ class Transformer:
                 error.way_on = f"Is that a column? {nearest(str(cause.args[0]), self.schema.names)}"
             raise
         if not isinstance(result, pd.DataFrame):
-            raise HeadraceError(f"{what} returned {type(result).__name__}, not a DataFrame.", "Return the frame.")
+            returned = "nothing" if result is None else f"a {type(result).__name__}"
+            raise HeadraceError(f"{what} returned {returned}, not a DataFrame.", "Return the frame.")
         return result
 
     def _to_arrow(self, result: pd.DataFrame, data: pa.Table, rows: np.ndarray | None = None) -> pa.Table:

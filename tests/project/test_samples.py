@@ -61,3 +61,15 @@ def test_one_failing_pipeline_does_not_stop_the_others(embedded_project):
 def test_without_the_dependencies_it_says_how_to_get_them():
     result = subprocess.run([sys.executable, "-S", REPOSITORY / "etl_pipeline.py"], capture_output=True, text=True)
     assert (result.returncode, "./run_pipeline.sh" in result.stderr) == (2, True)
+
+
+def test_a_scheduled_pipeline_runs_as_soon_as_its_real_database_is_set(embedded_project, server):
+    project, real = embedded_project, server.create_database()
+    real.execute("CREATE TABLE t AS SELECT 2 AS id")
+    project.write("sample.sql", "CREATE TABLE t AS SELECT 1 AS id")
+    project.declare(
+        "class T(Pipeline):\n    source, into, every = Database('t', sample='sample.sql'), Table('t'), '1d'"
+    )
+    project.cli("run")
+    project.cli("run", env={"SOURCE_URL": real.url})
+    assert project.cli("sql", "SELECT id FROM t").stdout == "id\n2\n"

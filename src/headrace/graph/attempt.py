@@ -88,7 +88,7 @@ class Attempt:
         due = self.spec.schedule.next_after(standing.last_attempt)
         if due <= self.started or standing.last_attempt > self.started:
             return True
-        is_real = self.spec.has_sample_overridden and not standing.error
+        is_real = self.spec.source.has_outgrown_sample() and not standing.error
         if is_real and Ledger.read(cursor, standing.destination or "").memory.sample:
             return True  # the real source has not had its first run
         if standing.waiting:

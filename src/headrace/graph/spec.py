@@ -11,7 +11,6 @@ from headrace.basics.errors import UsageError, require_choice
 from headrace.basics.functions import name_of, rowwise
 from headrace.basics.names import snake_case
 from headrace.basics.parts import MODES, Mode
-from headrace.basics.settings import Setting
 from headrace.destinations.base import Destination
 from headrace.graph.schedule import Schedule
 from headrace.quality.checks import Check
@@ -113,11 +112,6 @@ class Spec:
     @property
     def has_plain_transform(self) -> bool:
         return self.transform is not None and not isinstance(self.transform, rowwise)
-
-    @property
-    def has_sample_overridden(self) -> bool:
-        """A Setting of the source names a sample, and is set."""
-        return any(isinstance(each, Setting) and each.sample and each.is_set for each in vars(self.source).values())
 
     def mode(self) -> Mode:
         mode = self.into.mode or self.source.default_mode()

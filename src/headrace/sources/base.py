@@ -127,6 +127,10 @@ class Source(Declaration):
         """Whether `default_mode` can be told before the settings are read."""
         return True
 
+    def has_outgrown_sample(self) -> bool:
+        """Whether it has a sample, and the setting that the sample stands in for is set."""
+        return any(isinstance(each, Setting) and each.sample and each.is_set for each in vars(self).values())
+
     def spelling(self) -> Spelling:
         return Spelling()
 

@@ -258,3 +258,9 @@ def test_an_excluded_name_that_a_query_repeats_is_excluded_twice(project, source
     source.execute("CREATE TABLE a AS SELECT 1 id, '4111' card; CREATE TABLE b AS SELECT 1 id, '4222' card")
     project.load(Database(query="SELECT * FROM a JOIN b USING (id)", exclude="card"))
     assert warehouse.types("t") == {"id": "integer"}
+
+
+def test_a_join_of_two_loaded_tables_reads_neither_ones_part(project, warehouse):
+    warehouse.execute("CREATE TABLE a AS SELECT 1 AS id, 5 AS _part; CREATE TABLE b AS TABLE a")
+    project.load(Database(query="SELECT * FROM a JOIN b USING (id); -- both", connection="warehouse"))
+    assert warehouse.types("t") == {"id": "integer"}

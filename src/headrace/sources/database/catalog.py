@@ -97,6 +97,7 @@ def find_relation(cursor: Cursor, name: str) -> Relation:
     cursor.execute(
         "SELECT oid::regclass::text FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f')"
         " AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)"
+        " AND relnamespace::regnamespace::text <> 'headrace'"
     )
     raise HeadraceError(f"The source database has no table {name}.", nearest(name, [table for (table,) in cursor]))
 

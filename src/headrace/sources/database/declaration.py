@@ -45,6 +45,9 @@ class Database(Source):
             )
         object.__setattr__(self, "exclude", as_names(self.exclude))
 
+    def has_outgrown_sample(self) -> bool:
+        return bool(self.sample and Address.of(self.connection))
+
     def open(self, context: Context, ledger: Ledger) -> Reader:
         is_warehouse = self.connection == "warehouse"
         address = warehouse_address(context.project) if is_warehouse else Address.of(self.connection)

@@ -8,7 +8,7 @@ from itertools import groupby
 from psycopg2.sql import SQL, Composable, Identifier, Literal
 
 from headrace.basics.errors import HeadraceError
-from headrace.basics.names import Exclusion, distinct_headers
+from headrace.basics.names import Exclusion
 from headrace.basics.parts import Part, digest
 from headrace.sources.base import Job, Listing, Piece, Reader, Rows
 from headrace.sources.database import catalog
@@ -43,14 +43,9 @@ class PostgresReader(Reader):
         self._snapshot.take(query)
         self._cursor.execute(SQL("SELECT * FROM ({}\n) source LIMIT 0").format(query))
         described = catalog.columns_described(self._cursor)
-        names = distinct_headers([column.name for column in described])
-        twins = [name for column, name in zip(described, names, strict=True) if column.name in Exclusion(exclude)]
-        self._choose(
-            [column._replace(name=name) for column, name in zip(described, names, strict=True)], [*exclude, *twins]
-        )
-        places = [f"c{place}" for place in range(len(names))]
-        alias = dict(zip(names, places, strict=True))
-        self._values = SQL(", ").join(Identifier(alias[column.name]) for column in self._columns)
+        read = self._choose(described, exclude)
+        places = [f"c{place}" for place in range(len(described))]
+        self._values = SQL(", ").join(Identifier(places[place]) for place in read)
         self._from = SQL("({}\n) source ({})").format(query, SQL(", ").join(map(Identifier, places)))
 
     def _open_table(self, name: str, exclude: Sequence[str]) -> None:
@@ -67,14 +62,19 @@ class PostgresReader(Reader):
             pages = (Pages(table, leaf, digest(shared, leaf.relation.oid, leaf.identity)[:12]) for leaf in leaves)
             self._pages = {each.prefix: each for each in pages}
 
-    def _choose(self, columns: list[catalog.Column], exclude: Sequence[str]) -> None:
+    def _choose(self, columns: list[catalog.Column], exclude: Sequence[str]) -> list[int]:
+        """Settle the columns to read, and give their places. A query may repeat a name."""
         exclusion = Exclusion(exclude)
         exclusion.require_among([column.name for column in columns])
-        self._columns = [column for column in columns if column.name not in exclusion]
+        read = [
+            place for place, column in enumerate(columns) if column.name not in exclusion and column.name != "_part"
+        ]
+        self._columns = [columns[place] for place in read]
         if not self._columns:
             raise HeadraceError("The source has no columns to read.", "Mend the pipeline's `source`.")
         self._types = catalog.warehouse_types(self._cursor, [column[1:] for column in self._columns])
         self._identity = digest([column.name for column in self._columns], self._types)
+        return read
 
     def stamp(self) -> str:
         """On a primary, the same snapshot means that nothing has committed. A view may change all the same."""

@@ -49,6 +49,9 @@ class Records(Source):
     def default_mode(self) -> None:
         return None
 
+    def has_outgrown_sample(self) -> bool:
+        return bool(self.setting and self.sample and Setting(self.setting).is_set)
+
     def open(self, context: Context, ledger: Ledger) -> Reader:
         from headrace.sources.records.call import Call
         from headrace.sources.records.reader import LatestCall, WaitingCalls

@@ -58,3 +58,8 @@ def test_nested_times_keep_their_nanoseconds(tmp_path):
 def test_an_unnamed_index_of_labels_is_data(tmp_path):
     pd.DataFrame({"n": [5]}, index=["north"]).to_parquet(tmp_path / "f")
     assert Raw.of(tmp_path / "f").rows == [(5, "north")]
+
+
+def test_pandas_periods_are_not_loaded_as_numbers(project):
+    pd.DataFrame({"month": pd.period_range("2031-01", periods=2, freq="M")}).to_parquet(project.root / "t.parquet")
+    assert "month holds pandas' periods" in project.cli("load", "t.parquet", "--into", "t").stderr

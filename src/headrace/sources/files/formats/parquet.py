@@ -8,7 +8,7 @@ from pyarrow import parquet
 
 from headrace.basics.batches import BATCH_BYTES, table_of
 from headrace.basics.errors import HeadraceError
-from headrace.basics.types import tagged
+from headrace.basics.types import tag, tagged
 from headrace.basics.values import Column, from_arrow
 from headrace.sources.base import Piece, Rows
 from headrace.sources.files.formats.content import Content, Description, cut_short
@@ -26,6 +26,8 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
             file = parquet.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True)
             names = [field.name for field in file.schema_arrow if not _is_row_number(field)]
             require_few_columns(len(names))
+            for field in filter(_is_period, file.schema_arrow):
+                raise HeadraceError(f"the column {field.name} holds pandas' periods.", "Save it as text or as dates.")
             size = sum(file.metadata.row_group(place).total_byte_size for place in range(file.num_row_groups))
             require_small_expansion(size, content.packed_size)
             rows = min(_MOST_CELLS // max(1, len(names)), BATCH_BYTES * file.metadata.num_rows // max(1, size))
@@ -44,6 +46,11 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
 def _is_row_number(field: pa.Field) -> bool:
     """pandas saves an index with no name under such a one. An index of dates or labels is data."""
     return bool(field.name.startswith("__index_level_") and pa.types.is_integer(field.type))
+
+
+def _is_period(field: pa.Field) -> bool:
+    """Without pandas, these read as the count of periods since 1970."""
+    return tag(field, "ARROW:extension:name") == "pandas.period" or "pandas.period" in str(field.type)
 
 
 def _spelled(type_: pa.DataType) -> pa.DataType:
