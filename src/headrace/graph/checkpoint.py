@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -13,6 +13,7 @@ import pyarrow as pa
 from xxhash import xxh3_64
 
 from headrace.basics.batches import rejects_table
+from headrace.basics.parallel import in_threads
 from headrace.basics.parts import Reject
 
 MANIFEST = "manifest.json"
@@ -108,6 +109,10 @@ class Writer:
     def add(self, batch: pa.Table) -> None:
         file = f"{len(self._batches):06}.arrow"
         self._batches.append(Entry(file, len(batch), _write(self._folder / file, batch), self._place_of(batch.schema)))
+
+    def add_all(self, batches: Iterable[pa.Table]) -> None:
+        """Each is written in a thread, while this one makes the next."""
+        list(in_threads((partial(self.add, batch) for batch in batches), threads=1))
 
     def link(self, source: Checkpoint, entry: Entry) -> None:
         """Add a batch of another checkpoint, unchanged and without a copy where the file system allows."""

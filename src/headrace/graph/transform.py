@@ -1,6 +1,6 @@
 """The Transform stage: the user's function, if there is one, and then the rows that the destination cannot take."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import pyarrow as pa
@@ -24,13 +24,7 @@ def transform(plan: Plan, validated: Checkpoint, out: Writer) -> None:
         for entry in validated.entries:
             out.link(validated, entry)
     else:
-        for batch in even_batches(_transformed(plan, validated, scale_of)):
-            for name in required:
-                missing = batch[name].is_null() if name in batch.schema.names else pa.repeat(True, len(batch))
-                if pc.any(missing).as_py():
-                    out.reject(reject_rows(batch.filter(missing), f"the key {name} is missing"))
-                    batch = batch.filter(pc.invert(missing))
-            out.add(batch)
+        out.add_all(_with_keys(batch, required, out) for batch in even_batches(_transformed(plan, validated, scale_of)))
     schema = unify(data_schema(each) for each in out.schemas)
     for name in required:
         if schema.names and name not in schema.names:
@@ -43,6 +37,15 @@ def transform(plan: Plan, validated: Checkpoint, out: Writer) -> None:
         ):
             raise HeadraceError(f"{name} decides which row wins, and as text it would sort wrongly.", why)
     out.facts.update(schema=schema_to_text(schema), scales=scale_of)
+
+
+def _with_keys(batch: pa.Table, keys: Sequence[str], out: Writer) -> pa.Table:
+    for name in keys:
+        missing = batch[name].is_null() if name in batch.schema.names else pa.repeat(True, len(batch))
+        if pc.any(missing).as_py():
+            out.reject(reject_rows(batch.filter(missing), f"the key {name} is missing"))
+            batch = batch.filter(pc.invert(missing))
+    return batch
 
 
 def _scales(plan: Plan, validated: Checkpoint) -> dict[str, int]:
