@@ -96,10 +96,12 @@ def soak(bench, runs, kills, seed):
         before = warehouse.rows(CONTENT)
         if event == "kill":
             process = project.start("run", "--allow-shrink", start_new_session=True)
-            time.sleep(length * chance.uniform(0.3, 1.0))
+            time.sleep(length * chance.uniform(0.25, 0.95))
             os.killpg(process.pid, signal.SIGKILL)
             process.communicate()
-            seen["kills that came too late" if process.returncode >= 0 else "kills"] += 1
+            seen["kills" if process.returncode < 0 else "runs that ended before their kill"] += 1
+            if process.returncode >= 0:
+                events.append("kill")
         else:
             if chance.random() < 0.05:
                 warehouse.execute(chance.choice(EDITS))
