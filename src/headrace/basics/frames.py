@@ -43,19 +43,18 @@ def _to_series(field: pa.Field, values: pa.Array, index: pd.Index) -> pd.Series:
 
 def from_frame(frame: pd.DataFrame) -> pa.Table:
     """The frame's columns, after any index that holds data, such as the keys of a `groupby`."""
+    frame = frame.set_axis([_label(name) for name in frame.columns], axis="columns")
     for place in reversed(range(frame.index.nlevels)):
         keys = frame.index.get_level_values(place)
-        name = "index" if keys.name is None else keys.name
+        name = "index" if keys.name is None else _label(keys.name)
         if name == ROW or (keys.name is None and (pd.api.types.is_integer_dtype(keys) or keys.empty)):
             continue
         if name in frame.columns:
             if keys.equals(pd.Index(frame[name])):
                 continue
             name = f"{name}_key"
-        frame = frame.copy(deep=False)
         frame.insert(0, name, keys)
-    columns = ((_label(name), series) for name, series in frame.items())
-    return table_of(from_series(name, series) for name, series in columns if name != ROW)
+    return table_of(from_series(name, series) for name, series in frame.items() if name != ROW)
 
 
 def _label(name: Any) -> str:
