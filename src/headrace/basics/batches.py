@@ -91,13 +91,18 @@ def as_integers(values: pa.Array) -> pa.Array:
     return values.view(pa.int32() if values.type == pa.date32() else pa.int64())
 
 
+def text_bounds(text: pa.Array) -> np.ndarray:
+    """Where in its buffer each value of a text column starts, and then where the last one ends."""
+    return np.frombuffer(text.buffers()[1], np.int32)[text.offset : text.offset + len(text) + 1]
+
+
 def text_bytes(text: pa.Array) -> np.ndarray:
     """The bytes of all the values in a text column, one after another."""
-    _, offsets, data = text.buffers()
+    data = text.buffers()[2]
     if not len(text) or data is None:
         return np.empty(0, np.uint8)
-    ends = np.frombuffer(offsets, np.int32)
-    return np.frombuffer(data, np.uint8)[ends[text.offset] : ends[text.offset + len(text)]]
+    bounds = text_bounds(text)
+    return np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]
 
 
 def text_rows(data: pa.Table) -> list[dict[str, str | None]]:

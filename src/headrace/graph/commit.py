@@ -5,9 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from headrace.basics.declarations import as_names
 from headrace.basics.errors import HeadraceError, TransientError
-from headrace.basics.names import Exclusion
 from headrace.basics.parts import WHOLE, Part
 from headrace.graph.plan import Plan
 from headrace.warehouse import rejects
@@ -81,8 +79,9 @@ def record(
     rejects.remove_rejects(cursor, id_, None if plan.starts_over else [*leaving, *([WHOLE] if read else [])])
     for rows_set_aside in rejected:
         rejects.add_rejects(cursor, id_, plan.spec.name, plan.names, rows_set_aside)
-    excluded = Exclusion(as_names(plan.spec.source.exclude))
-    if memory.code != ledger.memory.code and (headers := [each for each in ledger.memory.names if each in excluded]):
+    if memory.code != ledger.memory.code and (
+        headers := [each for each in ledger.memory.names if each in plan.excluded]
+    ):
         rejects.withhold(cursor, id_, headers)
         forget_profiles(cursor, plan.context.owner, [ledger.memory.names[header] for header in headers])
     if plan.listing.renamed or ledger.owner != plan.context.owner:

@@ -7,7 +7,6 @@ from functools import partial
 import pyarrow as pa
 
 from headrace.basics.batches import PART, even_batches, flat, runs_of, with_origin
-from headrace.basics.declarations import as_names
 from headrace.basics.errors import HeadraceError
 from headrace.basics.names import Exclusion, column_names, distinct_headers
 from headrace.basics.parallel import Done
@@ -20,7 +19,7 @@ from headrace.warehouse.rejects import WITHHELD
 
 
 def extract(plan: Plan, out: Writer) -> None:
-    naming = _Naming(Exclusion(as_names(plan.spec.source.exclude)), plan.earlier.names)
+    naming = _Naming(plan.excluded, plan.earlier.names)
     counts: Counter[int] = Counter()
     unreadable: dict[int, HeadraceError] = {}
     notes: list[str] = []

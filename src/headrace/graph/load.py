@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from headrace.basics.declarations import as_names
 from headrace.basics.errors import GuardError
 from headrace.basics.functions import user_code
-from headrace.basics.names import Exclusion
 from headrace.basics.outcome import SAMPLE_ROWS
 from headrace.basics.parts import WHOLE, NeedsEveryPart, PartsHeld
 from headrace.destinations.base import Applied, Change
@@ -67,7 +65,7 @@ def _change(plan: Plan, account: Account) -> Change:
         part_names={part.id: name for name, part in plan.known.items()} | plan.names
         if plan.context.mode == "merge"
         else {},
-        excluded=Exclusion(as_names(source.exclude)),
+        excluded=plan.excluded,
         is_sample=plan.reader.is_sample,
         reject=reject,
     )

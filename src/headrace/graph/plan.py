@@ -4,6 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from headrace.basics.declarations import as_names
+from headrace.basics.names import Exclusion
 from headrace.basics.parallel import Workers
 from headrace.basics.parts import WHOLE, Part
 from headrace.destinations.base import Condition
@@ -34,6 +36,10 @@ class Plan:
     def afresh(self) -> bool:
         """The real source is taking over from the sample."""
         return self.ledger.memory.sample and not self.reader.is_sample
+
+    @cached_property
+    def excluded(self) -> Exclusion:
+        return Exclusion(as_names(self.spec.source.exclude))
 
     @property
     def starts_over(self) -> bool:

@@ -6,9 +6,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 
 from headrace.basics.batches import PART, data_schema, even_batches
-from headrace.basics.declarations import as_names
 from headrace.basics.errors import HeadraceError
-from headrace.basics.names import Exclusion
 from headrace.basics.parts import NeedsEveryPart, PartsHeld
 from headrace.basics.types import unify
 from headrace.graph.checkpoint import Checkpoint, Writer, schema_to_text
@@ -63,11 +61,10 @@ def _binding(plan: Plan, stored: Mapping[str, Reading | None]) -> Mapping[str, R
     if plan.earlier.code == plan.code:
         return stored
     # New code may name the format for want of which a column stayed text.
-    excluded = Exclusion(as_names(plan.spec.source.exclude))
     return {
         name: None if reading and reading.kind == "text" and plan.is_complete else reading
         for name, reading in stored.items()
-        if name not in excluded
+        if name not in plan.excluded
     }
 
 

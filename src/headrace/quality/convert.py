@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headrace.basics.batches import text_bounds
 from headrace.basics.types import base_type, sql_type, text_field
 from headrace.quality.dates import read_times
 from headrace.quality.numbers import read_decimals, read_floats, read_integers
@@ -74,15 +75,14 @@ def _is_trim(text: pa.Array) -> bool:
     """A look at each value's first and last byte, which is much cheaper than trimming."""
     if text.null_count == len(text):
         return True
-    _, offsets, data = text.buffers()
-    bounds = np.frombuffer(offsets, np.int32)[text.offset : text.offset + len(text) + 1]
+    bounds = text_bounds(text)
     starts, ends = bounds[:-1], bounds[1:]
     if text.null_count:
         valid = text.is_valid().to_numpy(zero_copy_only=False)
         starts, ends = starts[valid], ends[valid]
     if (starts == ends).any():
         return False
-    signed = np.frombuffer(data, np.int8)  # so that bytes outside ASCII are below the space too
+    signed = np.frombuffer(text.buffers()[2], np.int8)  # so that bytes outside ASCII are below the space too
     return bool(min(signed.take(starts).min(), signed.take(ends - 1).min()) > ord(" "))
 
 

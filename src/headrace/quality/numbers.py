@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import text_bytes
+from headrace.basics.batches import text_bounds, text_bytes
 from headrace.basics.decimals import to_decimal
 from headrace.quality.reading import ANY_SIGN, Reading
 
@@ -59,7 +59,7 @@ def _look_plain(text: pa.Array) -> bool:
     octets = text_bytes(text)
     if not len(octets) or octets.min() < ord("-") or octets.max() > ord("9"):
         return False
-    bounds = np.frombuffer(text.buffers()[1], np.int32)[text.offset : text.offset + len(text) + 1]
+    bounds = text_bounds(text)
     filled = bounds[1:] > bounds[:-1]
     starts, ends = bounds[:-1][filled] - bounds[0], bounds[1:][filled] - bounds[0]
     starts += octets[starts] == ord("-")
@@ -99,7 +99,7 @@ def _plain(text: pa.Array, reading: Reading) -> pa.Array:
 def _only_digits(numbers: pa.Array, octets: np.ndarray, mark: str) -> pa.Array:
     """Without currency signs and group marks. A pass over the bytes is many times faster than a pattern."""
     is_kept = ((octets >= ord("0")) & (octets <= ord("9"))) | (octets == ord("-")) | (octets == ord(mark))
-    bounds = np.frombuffer(numbers.buffers()[1], np.int32)[numbers.offset : numbers.offset + len(numbers) + 1]
+    bounds = text_bounds(numbers)
     kept_before = np.concatenate([np.zeros(1, np.int32), np.cumsum(is_kept, dtype=np.int32)])
     kept = octets[is_kept]
     kept[kept == ord(",")] = ord(".")
