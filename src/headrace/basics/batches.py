@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace.basics.parts import Reject
-from headrace.basics.types import INFINITY, tag
+from headrace.basics.types import INFINITY, tag, unify
 
 PART = "_part"
 LINE = "_line"
@@ -34,6 +34,11 @@ def data_of(batch: pa.Table) -> pa.Table:
 
 def data_schema(schema: pa.Schema) -> pa.Schema:
     return pa.schema(field for field in schema if field.name not in (PART, LINE))
+
+
+def columns_of(schemas: Iterable[pa.Schema]) -> pa.Schema:
+    """The data's columns in all these batches, each with a type that holds all its values."""
+    return unify(map(data_schema, schemas))
 
 
 def table_of(columns: Iterable[tuple[pa.Field, pa.Array]]) -> pa.Table:

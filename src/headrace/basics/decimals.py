@@ -3,6 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+USUAL_WHOLE_DIGITS = 12
+
 
 def scales(text: pa.Array) -> pa.Array:
     """The digits after the point in each number, which has no exponent."""
@@ -17,6 +19,8 @@ def to_decimal(text: pa.Array, *, min_scale: int = 0, max_digits: int = 38) -> p
     precision = (pc.max(pc.subtract(pc.binary_length(text), places)).as_py() or 1) + scale
     if precision > max_digits:
         return None
+    # One type for all the batches of a column, as far as may be.
+    precision = max(precision, min(USUAL_WHOLE_DIGITS + scale, max_digits, 38))
     try:
         return text.cast((pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale))
     except pa.ArrowInvalid:

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from headrace.basics.batches import flat, table_of
-from headrace.basics.decimals import to_decimal
+from headrace.basics.decimals import USUAL_WHOLE_DIGITS, to_decimal
 from headrace.basics.errors import HeadraceError
 from headrace.basics.pandas_corrections import MAX_DIGITS
 from headrace.basics.types import is_numeric_text, tag
@@ -15,8 +15,6 @@ from headrace.basics.values import Column, from_arrow, from_python
 
 ROW = "_row"
 """The name of a frame's index, which numbers its rows. pandas drops the name when it renumbers them."""
-
-_USUAL_WHOLE_DIGITS = 12
 
 
 def to_frame(data: pa.Table) -> pd.DataFrame:
@@ -35,7 +33,7 @@ def _to_series(field: pa.Field, values: pa.Array, index: pd.Index) -> pd.Series:
     if pa.types.is_decimal(values.type):
         # A product needs the digits of both its factors, and Arrow refuses one past its type's limit.
         whole, scale = values.type.precision - values.type.scale, max(values.type.scale, min_scale)
-        values = values.cast(pa.decimal256(min(max(whole, _USUAL_WHOLE_DIGITS) + scale, MAX_DIGITS), scale))
+        values = values.cast(pa.decimal256(min(max(whole, USUAL_WHOLE_DIGITS) + scale, MAX_DIGITS), scale))
     if pa.types.is_string(values.type) or pa.types.is_null(values.type):
         return pd.Series(pd.arrays.ArrowStringArray(values.cast(pa.large_string())), index, copy=False)
     return pd.Series(pd.arrays.ArrowExtensionArray(values), index, copy=False)

@@ -78,6 +78,9 @@ class Exclusion:
     def __contains__(self, header: object) -> bool:
         return (snake_case(str(header)) or header) in self._names
 
+    def is_among(self, headers: Iterable[str]) -> bool:
+        return not self._names or self._names.keys() <= {snake_case(header) or header for header in headers}
+
     def require_among(self, headers: Iterable[str]) -> None:
         """A misspelt name would let the column through, so it is an error."""
         present = {snake_case(header) or header for header in headers}

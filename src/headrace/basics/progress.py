@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,10 +18,13 @@ class Progress:
         self._pause = 10.0 if self._terminal is None else 0.25
         self._last = time.monotonic()
         self._told = self._last
+        self._said: dict[int, tuple[float, str]] = {}
 
     def show(self, text: str) -> None:
         """Say what is going on. Cheap enough to call for every batch."""
         now = time.monotonic()
+        self._said[threading.get_ident()] = (now, text)
+        text = "; ".join(said for when, said in self._said.copy().values() if now - when < 1)  # stages side by side
         if self._listener and now - self._told >= 1:
             self._told = now
             self._listener(text)

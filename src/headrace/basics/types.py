@@ -79,6 +79,14 @@ def is_numeric_text(field: pa.Field) -> bool:
     return pa.types.is_string(field.type) and base_type(tag(field, "sql")) == "numeric"
 
 
+def fixed_scale(field: pa.Field) -> int | None:
+    """The digits after the point that every value of a decimal column has, if its type tells."""
+    if pa.types.is_decimal(field.type):
+        return field.type.scale
+    declared = re.fullmatch(r"numeric\(\d+,(-?\d+)\)", tag(field, "sql") or "")
+    return declared and max(0, int(declared[1]))
+
+
 def holds(wide: str, narrow: str | None) -> bool:
     """Whether every value of the type `narrow` is also a value of the type `wide`."""
     base = base_type(narrow)

@@ -99,9 +99,9 @@ def inspect_files(source: Files, rows_shown: int) -> Inspection:
         with closing(cast(FileReader, source.open(context, ledger))) as reader:
             plan = Plan(spec, context, ledger, reader, reader.listing(), "", "", "missing", every_part=True)
             with raw.writer() as out:
-                extract(replace(plan, workers=lenient), out)
+                list(extract(replace(plan, workers=lenient), out))
         with validated.writer() as out:
-            validate(plan, raw, out)
+            list(validate(plan, raw, out))
         context.progress.clear()
         found = Inspection(reader.location, sum(part.size for part in plan.read), len(plan.read), reader.description)
         found.notes = [*raw.facts["notes"], *validated.facts["notes"].values()][:_NOTES_SHOWN]

@@ -28,7 +28,7 @@ class Change:
     """The data's columns. It is empty when no part was read."""
     batches: Callable[[], Iterator["pa.Table"]]
     """Gives the rows in order, with `_part` and `_line`. A batch may lack columns, or have narrower types."""
-    rows: int
+    count: Callable[[], int]
     replaced: Collection[int] | None
     """The parts whose earlier rows give way to these. None when these are all the rows that there should be."""
     unchanged: Collection[int] = ()
@@ -49,6 +49,11 @@ class Change:
     """These rows are samples."""
     reject: Callable[[Sequence["pa.Table"]], None] = lambda rejects: None
     """Sets aside rows that the destination cannot hold. Call it before writing: it raises if they are too many."""
+
+    @property
+    def rows(self) -> int:
+        """How many there are. A transactional destination may get them as they come, and knows once it has all."""
+        return self.count()
 
     def frame(self) -> "pd.DataFrame":
         """All the rows, in one frame."""

@@ -1,7 +1,7 @@
 """Accounting for a change's rows: read = passed on + rejected."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -26,14 +26,24 @@ class Account:
     """The destination's own rejects."""
     parts: list[Part] = field(default_factory=list)
     """The parts that were read, with their counts."""
+    _is_settled: bool = False
 
     def rejects(self) -> Iterator[pa.Table]:
         for stage in (self.raw, self.validated, self.transformed):
             yield from stage.rejects()
         yield from self.refused
 
+    def refuse(self, rejects: Sequence[pa.Table]) -> None:
+        self.refused += rejects
+        self._count()
+
     def settle(self) -> None:
-        """Count the rows into the outcome and the parts, and stop the load if too many are rejected."""
+        """Count the rows into the outcome and the parts, once, and stop the load if too many are rejected."""
+        if not self._is_settled:
+            self._count()
+
+    def _count(self) -> None:
+        self._is_settled = True
         reasons: Counter[tuple[int, str]] = Counter()
         for table in self.rejects():
             reasons.update(zip(table[PART].to_pylist(), table["reason"].to_pylist(), strict=True))

@@ -12,13 +12,13 @@ from headrace.basics.names import Exclusion, column_names, distinct_headers
 from headrace.basics.parallel import Done
 from headrace.basics.parts import PartsHeld, Reject
 from headrace.basics.types import tagged
-from headrace.graph.checkpoint import Writer
+from headrace.graph.checkpoint import Steps, Writer
 from headrace.graph.plan import Plan
 from headrace.sources.base import Job, Note, Piece, Rows, Unreadable
 from headrace.warehouse.rejects import WITHHELD
 
 
-def extract(plan: Plan, out: Writer) -> None:
+def extract(plan: Plan, out: Writer) -> Steps:
     naming = _Naming(plan.excluded, plan.earlier.names)
     counts: Counter[int] = Counter()
     unreadable: dict[int, HeadraceError] = {}
@@ -43,9 +43,11 @@ def extract(plan: Plan, out: Writer) -> None:
         for part, start, stop in runs_of(flat(batch[PART])):
             counts[part] += stop - start
         plan.context.progress.show(f"reading, {(rows := rows + len(batch)):,} rows")
+        if plan.reader.drops_excluded or naming.exclusion.is_among(naming.names):
+            yield  # not before, or a column that `exclude` misspells would be passed on
     if unreadable:
         raise PartsHeld(unreadable)
-    if out.schemas and not plan.spec.source.is_database:  # a database's reader checks, and never reads them
+    if out.schemas and not plan.reader.drops_excluded:
         naming.exclusion.require_among(naming.names)
     out.facts.update(read=list(counts.items()), names=naming.names, notes=notes)
 

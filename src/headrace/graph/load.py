@@ -1,26 +1,32 @@
 """The Load stage: rows, rejects and ledger in one transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import pyarrow as pa
 
+from headrace.basics.batches import columns_of
 from headrace.basics.errors import GuardError
 from headrace.basics.functions import user_code
 from headrace.basics.outcome import SAMPLE_ROWS
 from headrace.basics.parts import WHOLE, NeedsEveryPart, PartsHeld
 from headrace.destinations.base import Applied, Change
 from headrace.graph.account import Account
-from headrace.graph.checkpoint import Checkpoint, schema_from_text
+from headrace.graph.checkpoint import Checkpoint, Steps
 from headrace.graph.commit import committing, record
 from headrace.graph.plan import Plan
 from headrace.warehouse.ledger import Memory
 
 
-def load(plan: Plan, raw: Checkpoint, validated: Checkpoint, transformed: Checkpoint) -> None:
+def load(plan: Plan, raw: Checkpoint, validated: Checkpoint, transformed: Checkpoint) -> Steps:
+    """Pauses once, in the open transaction, between writing the rows and recording them."""
     account = Account(plan, raw, validated, transformed)
-    account.settle()
+    change = _change(plan, account)
+    if transformed.is_whole:
+        account.settle()
     with committing(plan) as generation:
-        applied = _apply(plan, _change(plan, account))
+        applied = _apply(plan, change)
+        yield
+        account.settle()
         memory = Memory(
             plan.code,
             plan.context.mode,
@@ -41,21 +47,22 @@ def load(plan: Plan, raw: Checkpoint, validated: Checkpoint, transformed: Checkp
 
 
 def _change(plan: Plan, account: Account) -> Change:
-    def reject(rejects: Sequence[pa.Table]) -> None:
-        account.refused += rejects
-        account.settle()
+    def batches() -> Iterator[pa.Table]:
+        yield from account.transformed.batches()
+        account.settle()  # so that too many rejects stop a load that began early before any other guard does
 
     source = plan.spec.source
     only_part = WHOLE if plan.spec.has_plain_transform else None
-    filled = {part.id for part in (*account.parts, *plan.known.values()) if part.read}
+    filled = {part.id for part in plan.read if part.name not in plan.listing.rowless}
+    filled |= {part.id for part in plan.known.values() if part.read}
     if only_part is None and len(filled) <= 1:
         only_part = max(filled, default=WHOLE)
     return Change(
         plan.context,
         plan.ledger,
-        schema_from_text(account.transformed.facts["schema"]),
-        account.transformed.batches,
-        account.transformed.rows,
+        columns_of(account.transformed.schemas),
+        batches,
+        lambda: account.transformed.rows,
         plan.replaced,
         unchanged=[part.id for part in plan.unchanged],
         only_part=only_part,
@@ -67,7 +74,7 @@ def _change(plan: Plan, account: Account) -> Change:
         else {},
         excluded=plan.excluded,
         is_sample=plan.reader.is_sample,
-        reject=reject,
+        reject=account.refuse,
     )
 
 

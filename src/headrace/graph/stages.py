@@ -1,7 +1,7 @@
 """The four stages as Luigi tasks. Each checkpoint is named for its input, so one that exists is never stale."""
 
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from typing import Any, ClassVar
 
@@ -12,16 +12,13 @@ from headrace.basics.errors import TransientError
 from headrace.basics.imports import hidden
 from headrace.basics.parts import digest
 from headrace.basics.settings import redact
-from headrace.graph.checkpoint import Checkpoint, Writer
+from headrace.graph.checkpoint import Checkpoint
 from headrace.graph.code import FORMAT
-from headrace.graph.extract import extract
+from headrace.graph.flow import Flow
 from headrace.graph.forceable import ForceableTask
-from headrace.graph.load import load
 from headrace.graph.plan import Plan
 from headrace.graph.run import Run
 from headrace.graph.scheduler import build, show_under
-from headrace.graph.transform import transform
-from headrace.graph.validate import validate
 
 
 @dataclass(eq=False, repr=False)  # Luigi spells out a task's arguments each time that it looks one up
@@ -30,7 +27,6 @@ class Work:
 
     plan: Plan
     error: BaseException | None = None
-    checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
 
     @cached_property
     def input_key(self) -> str:
@@ -44,6 +40,19 @@ class Work:
         plan = self.plan
         state = (plan.ledger.generation, plan.is_complete, plan.starts_over, plan.context.options.dry_run)
         return digest(self.input_key, plan.code, state)
+
+    @cached_property
+    def checkpoints(self) -> dict[str, Checkpoint]:
+        context = self.plan.context
+        keys = {Extract: self.input_key, Validate: self.key, Transform: self.key, Load: self.key}
+        return {
+            stage.folder: Checkpoint(context.project.folder(stage.folder, context.folder_name) / key)
+            for stage, key in keys.items()
+        }
+
+    @cached_property
+    def flow(self) -> Flow:
+        return Flow(self.plan, [self.checkpoints[stage.folder] for stage in (Extract, Validate, Transform)])
 
 
 class _WorkParameter(luigi.Parameter):
@@ -77,16 +86,7 @@ class Stage(ForceableTask):
         return _named(stage, work.plan.spec.name)(change=work, force=force)
 
     @property
-    def key(self) -> str:
-        return self.change.key
-
-    @property
     def checkpoint(self) -> Checkpoint:
-        context = self.change.plan.context
-        if self.folder not in self.change.checkpoints:
-            self.change.checkpoints[self.folder] = Checkpoint(
-                context.project.folder(self.folder, context.folder_name) / self.key
-            )
         return self.change.checkpoints[self.folder]
 
     def requires(self) -> "Stage | list[Stage]":
@@ -98,11 +98,7 @@ class Stage(ForceableTask):
     def run(self) -> None:
         if self.follows:
             self.change.plan.reader.release()
-        with self.checkpoint.writer() as out:
-            self.write(self.change.plan, out)
-
-    def write(self, plan: Plan, out: Writer) -> None:
-        raise NotImplementedError
+        self.change.flow.write(self.checkpoint)
 
     def on_failure(self, exception: BaseException) -> str:
         self.change.error = exception
@@ -117,28 +113,15 @@ def _named(stage: Any, pipeline: str) -> Any:
 class Extract(Stage):
     folder = "raw"
 
-    @property
-    def key(self) -> str:
-        return self.change.input_key
-
-    def write(self, plan: Plan, out: Writer) -> None:
-        extract(plan, out)
-
 
 class Validate(Stage):
     folder = "validated"
     follows = Extract
 
-    def write(self, plan: Plan, out: Writer) -> None:
-        validate(plan, self.input().checkpoint, out)
-
 
 class Transform(Stage):
     folder = "transformed"
     follows = Validate
-
-    def write(self, plan: Plan, out: Writer) -> None:
-        transform(plan, self.input().checkpoint, out)
 
 
 class Load(Stage):
@@ -146,14 +129,11 @@ class Load(Stage):
     follows = Transform
 
     def run(self) -> None:
-        plan = self.change.plan
-        plan.reader.release()
-        load(plan, *(self.change.checkpoints[stage.folder] for stage in (Extract, Validate, Transform)))
-        with suppress(OSError):  # the load is committed, and a full disk must not make it look failed
-            super().run()
-
-    def write(self, plan: Plan, out: Writer) -> None:
-        out.facts.update(asdict(plan.context.outcome))
+        self.change.plan.reader.release()
+        self.change.flow.load()
+        # The load is committed, and a full disk must not make it look failed.
+        with suppress(OSError), self.checkpoint.writer() as out:
+            out.facts.update(asdict(self.change.plan.context.outcome))
 
 
 def run_stages(plan: Plan, parent: str) -> None:
@@ -164,7 +144,8 @@ def run_stages(plan: Plan, parent: str) -> None:
     work = Work(plan)
     last = Load.of(work)
     show_under(plan.context.project, parent, last)
-    succeeded = build([last], plan.context.project, workers=1, failures={})
+    with closing(work.flow):
+        succeeded = build([last], plan.context.project, workers=1, failures={})
     if work.error:
         raise work.error
     if not succeeded:

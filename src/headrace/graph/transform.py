@@ -6,26 +6,29 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import PART, data_schema, even_batches, flat, reject_rows, runs_of
+from headrace.basics.batches import PART, columns_of, even_batches, flat, reject_rows, runs_of
 from headrace.basics.decimals import scales
 from headrace.basics.errors import HeadraceError, nearest
 from headrace.basics.functions import rowwise
 from headrace.basics.parallel import Done
 from headrace.basics.parts import PartsHeld
-from headrace.basics.types import is_numeric_text, sql_type, tagged, unify
-from headrace.graph.checkpoint import Checkpoint, Writer, schema_from_text, schema_to_text
+from headrace.basics.types import fixed_scale, is_numeric_text, sql_type, tagged
+from headrace.graph.checkpoint import Checkpoint, Steps, Writer, schema_from_text
 from headrace.graph.plan import Plan
 
 
-def transform(plan: Plan, validated: Checkpoint, out: Writer) -> None:
+def transform(plan: Plan, validated: Checkpoint, out: Writer) -> Steps:
     required = plan.spec.into.required_columns()
     scale_of = _scales(plan, validated) if plan.spec.transform else {}
     if plan.spec.transform is None and not required:
-        for entry in validated.entries:
+        for entry in validated.entries():
             out.link(validated, entry)
+            yield
     else:
-        out.add_all(_with_keys(batch, required, out) for batch in even_batches(_transformed(plan, validated, scale_of)))
-    schema = unify(data_schema(each) for each in out.schemas)
+        for batch in even_batches(_transformed(plan, validated, scale_of)):
+            out.add(_with_keys(batch, required, out))
+            yield
+    schema = columns_of(out.schemas)
     for name in required:
         if schema.names and name not in schema.names:
             raise HeadraceError(f"The rows have no column {name}, which is their key.", nearest(name, schema.names))
@@ -36,7 +39,7 @@ def transform(plan: Plan, validated: Checkpoint, out: Writer) -> None:
             and (why := validated.facts["notes"].get(name))
         ):
             raise HeadraceError(f"{name} decides which row wins, and as text it would sort wrongly.", why)
-    out.facts.update(schema=schema_to_text(schema), scales=scale_of)
+    out.facts.update(scales=scale_of)
 
 
 def _with_keys(batch: pa.Table, keys: Sequence[str], out: Writer) -> pa.Table:
@@ -51,22 +54,29 @@ def _with_keys(batch: pa.Table, keys: Sequence[str], out: Writer) -> pa.Table:
 def _scales(plan: Plan, validated: Checkpoint) -> dict[str, int]:
     """One scale for each decimal column, since the digits of a quotient must not depend on a row's batch or run."""
     found = dict(plan.earlier.scales)
-    for batch in validated.batches():
+    unbounded = set()
+    for field in (field for schema in validated.schemas for field in schema):
+        if (scale := fixed_scale(field)) is not None:
+            found[field.name] = max(found.get(field.name, 0), scale)
+        elif is_numeric_text(field):
+            unbounded.add(field.name)
+    for batch in validated.batches() if unbounded else ():
         for field in batch.schema:
-            if is_numeric_text(field) or pa.types.is_decimal(field.type):
-                scale = pc.max(scales(flat(batch[field.name]))).as_py() if is_numeric_text(field) else field.type.scale
+            if field.name in unbounded and is_numeric_text(field):
+                scale = pc.max(scales(flat(batch[field.name]))).as_py()
                 found[field.name] = max(found.get(field.name, 0), scale or 0)
     return found
 
 
 def _transformed(plan: Plan, validated: Checkpoint, scale_of: Mapping[str, int]) -> Iterator[pa.Table]:
     function = plan.spec.transform
-    if function is None or not validated.entries:
+    if function is None or not validated.schemas:
         yield from validated.batches()
         return
     from headrace.transforms import Transformer
 
-    fields = schema_from_text(validated.facts["schema"])
+    given = columns_of(validated.schemas)
+    fields = [*given, *(each for each in schema_from_text(validated.facts["columns"]) if each.name not in given.names)]
     schema = pa.schema(
         tagged(each, scale=str(scale_of[each.name])) if each.name in scale_of else each for each in fields
     )
@@ -74,7 +84,7 @@ def _transformed(plan: Plan, validated: Checkpoint, scale_of: Mapping[str, int])
     if not isinstance(function, rowwise):
         plan.context.progress.show(f"transforming {validated.rows:,} rows")
         yield transformer.whole(validated.batches())
-    elif validated.rows:
+    elif any(entry.rows for entry in validated.entries()):
         rows = 0
         try:
             for batch in plan.workers.run_then(

@@ -3,20 +3,17 @@
 from collections import Counter
 from collections.abc import Mapping
 
-import pyarrow as pa
-
-from headrace.basics.batches import PART, data_schema, even_batches
+from headrace.basics.batches import PART, columns_of, even_batches
 from headrace.basics.errors import HeadraceError
 from headrace.basics.parts import NeedsEveryPart, PartsHeld
-from headrace.basics.types import unify
-from headrace.graph.checkpoint import Checkpoint, Writer, schema_to_text
+from headrace.graph.checkpoint import Checkpoint, Steps, Writer, schema_to_text
 from headrace.graph.plan import Plan
 from headrace.quality.profile import Profile
 from headrace.quality.reading import Reading
 from headrace.quality.validator import TypesChanged, Validator
 
 
-def validate(plan: Plan, raw: Checkpoint, out: Writer) -> None:
+def validate(plan: Plan, raw: Checkpoint, out: Writer) -> Steps:
     spec = plan.spec
     stored = {name: Reading(*values) if values else None for name, values in plan.earlier.readings.items()}
     # Some parts of a mirror or a database speak for all only if they are read as the others were.
@@ -31,10 +28,10 @@ def validate(plan: Plan, raw: Checkpoint, out: Writer) -> None:
             raise NeedsEveryPart from None
         raise
     try:
-        profile, nulled = _write(plan, validator, raw, out)
+        yield from _write(plan, validator, raw, out)
     except TypesChanged:
         out.restart()
-        profile, nulled = _write(plan, validator, raw, out)
+        yield from _write(plan, validator, raw, out)
     readings = validator.readings
     if must_agree:
         readings = stored | readings if spec.source.is_database else readings
@@ -43,15 +40,7 @@ def validate(plan: Plan, raw: Checkpoint, out: Writer) -> None:
         readings = stored
     if plan.context.mode == "merge" and spec.needs_whole_data:
         _require_no_lapsed_column(plan, raw)
-    schema = unify(data_schema(each) for each in out.schemas)
-    padded = unify([schema, pa.schema(field for field in validator.schema if field.name not in schema.names)])
-    out.facts.update(
-        schema=schema_to_text(padded),
-        readings=readings or stored,
-        nulled=nulled,
-        notes=validator.notes,
-        profile=profile.columns(schema),
-    )
+    out.facts.update(readings=readings or stored, notes=validator.notes)
 
 
 def _binding(plan: Plan, stored: Mapping[str, Reading | None]) -> Mapping[str, Reading | None]:
@@ -88,11 +77,11 @@ def _require_no_lapsed_column(plan: Plan, raw: Checkpoint) -> None:
         seen.update(batch.schema.names)
 
 
-def _write(plan: Plan, validator: Validator, raw: Checkpoint, out: Writer) -> tuple[Profile, Counter[str]]:
+def _write(plan: Plan, validator: Validator, raw: Checkpoint, out: Writer) -> Steps:
     profile, nulled = Profile(), Counter[str]()
-    for entry, result in zip(
-        raw.entries, validator.results(plan.workers.for_rows(raw.rows / max(1, len(raw.entries)))), strict=False
-    ):
+    out.facts["columns"] = schema_to_text(validator.schema)
+    workers = plan.workers.for_rows(raw.rows / max(1, len(raw.contents.entries)))
+    for entry, result in zip(raw.entries(), validator.results(workers), strict=False):
         if validator.changes_no_value and len(result.batch) == entry.rows and not result.rejects:
             out.link(raw, entry)
         else:
@@ -102,4 +91,5 @@ def _write(plan: Plan, validator: Validator, raw: Checkpoint, out: Writer) -> tu
         nulled += result.nulled
         profile.add(result.profile)
         plan.context.progress.show(f"validating, {profile.rows:,} of {raw.rows:,} rows")
-    return profile, nulled
+        yield
+    out.facts.update(nulled=nulled, profile=profile.columns(columns_of(out.schemas)))

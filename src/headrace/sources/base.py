@@ -60,6 +60,8 @@ class Listing:
     """Parts in the ledger that can never come back. They leave it, and keep their rows and rejects."""
     excused: set[str] = field(default_factory=set)
     """Parts that nobody can mend. Their rejects count against no limit."""
+    rowless: set[str] = field(default_factory=set)
+    """Parts that never have a row."""
 
 
 class Reader(ABC):
@@ -68,6 +70,8 @@ class Reader(ABC):
     is_sample = False
     location = ""
     """Where the source is, without any password."""
+    drops_excluded = False
+    """It checks the names in `exclude` itself, and never reads those columns."""
 
     def stamp(self) -> str:
         """A cheap value that stays the same only while the listing does. Empty when there is none."""

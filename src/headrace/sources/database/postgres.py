@@ -24,6 +24,8 @@ _PARTS_PER_REMOTE_JOB = 1024
 
 
 class PostgresReader(Reader):
+    drops_excluded = True
+
     def __init__(self, address: Address, table: str | None, query: str | None, exclude: Sequence[str]) -> None:
         self._address = address
         self._snapshot = Snapshot(address)
@@ -92,7 +94,7 @@ class PostgresReader(Reader):
                 parts.append(Part(_WHOLE, self._identity + one(self._cursor, content.format(self._values, self._from))))
             else:
                 parts += [part for pages in self._pages.values() for part in pages.parts(self._cursor)]
-        return Listing(parts)
+        return Listing(parts, rowless={_COLUMNS})
 
     def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece | Job]:
         from headrace.sources.database.transfer import copied_blocks, parse, read_elsewhere, schema_of

@@ -29,6 +29,8 @@ Batch = list[tuple[Any, ...]]
 
 
 class OtherReader(Reader):
+    drops_excluded = True
+
     def __init__(
         self, address: Address, table: str | None, query: str | None, exclude: Sequence[str], context: Context
     ) -> None:

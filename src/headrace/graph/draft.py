@@ -1,0 +1,149 @@
+"""A checkpoint in the making, and the view of it that lets the next stage begin early."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import TypeVar
+
+from headrace.graph.checkpoint import Checkpoint, Contents, Entry, Steps, Writer
+
+T = TypeVar("T")
+
+_SECONDS_TO_STOP = 2
+
+
+class Misled(Exception):
+    """The first batches did not speak for the rest, so what was made of them is void."""
+
+
+class Draft:
+    """A stage at work, a batch at a time. One thread takes its steps, and any other may wait for them."""
+
+    def __init__(self, checkpoint: Checkpoint, stage: Callable[[Writer], Steps], source: Checkpoint | None) -> None:
+        self.checkpoint = checkpoint
+        self.writer: Writer | None = None
+        self.error: BaseException | None = None
+        self.is_over = False
+        self._source = source
+        self._steps = self._writing(stage)
+        self._maker = threading.current_thread()
+        self._moved = threading.Condition()
+        self._is_dropped = False
+
+    def _writing(self, stage: Callable[[Writer], Steps]) -> Steps:
+        with self.checkpoint.writer() as self.writer:
+            yield from stage(self.writer)
+            if self._source:
+                list(self._source.entries())  # a preview must have held to its end
+
+    @property
+    def batches(self) -> int:
+        return len(self.writer.contents.entries) if self.writer else 0
+
+    @property
+    def is_void(self) -> bool:
+        """Neither its rows nor its error count, as its source turned out otherwise than it had seemed."""
+        return isinstance(self._source, Preview) and not self._source.holds
+
+    def work_until(self, enough: Callable[[], bool] = lambda: False, patience: float | None = None) -> bool:
+        """Or until the stage is over. In another thread than the maker's this waits, and says if it gave up."""
+        if threading.current_thread() is self._maker:
+            while not self.is_over and not enough():
+                self._step()
+            return True
+        with self._moved:
+            return self._moved.wait_for(lambda: self.is_over or enough(), patience)
+
+    def _step(self) -> None:
+        try:
+            next(self._steps)
+        except StopIteration:
+            self.is_over = True
+        except BaseException as error:
+            self.error, self.is_over = error, True
+            if not isinstance(error, Exception):
+                raise
+        finally:
+            with self._moved:
+                self._moved.notify_all()
+
+    def go_on_in_a_thread(self) -> None:
+        def work() -> None:
+            with suppress(BaseException):  # it is in `error`
+                self.work_until(lambda: self._is_dropped)
+            self._steps.close()
+
+        self._maker = threading.Thread(target=work, daemon=True)
+        self._maker.start()
+
+    def drop(self) -> None:
+        """End it, and discard what it has written, unless it is in place."""
+        self._is_dropped = True
+        with self._moved:
+            if not self.is_over:
+                self.error, self.is_over = Misled(), True
+            self._moved.notify_all()
+        if threading.current_thread() is self._maker:
+            self._steps.close()
+        else:
+            self._maker.join(_SECONDS_TO_STOP)
+
+
+class Preview(Checkpoint):
+    """Reads like the checkpoint that a draft will be, if no later batch has a schema that the first ones lack.
+
+    Otherwise, or if the draft starts over or fails, or a batch takes longer than `patience`, it raises Misled.
+    """
+
+    def __init__(self, draft: Draft, patience: float | None = None) -> None:
+        super().__init__(draft.checkpoint.path)
+        self._draft = draft
+        self._patience = patience
+        self._first: Contents | None = None
+        self._gave_up = False
+
+    @property
+    def contents(self) -> Contents:
+        """The schemas of the first batches. The entries, rejects and facts grow with the draft."""
+        if not self._first:
+            self._draft.work_until(lambda: self._draft.batches > 0)
+            if self._draft.error or not self._draft.writer:
+                raise Misled
+            growing = self._draft.writer.contents
+            self._first = replace(growing, schemas=list(growing.schemas))
+        return self._first
+
+    @property
+    def is_whole(self) -> bool:
+        return self._draft.is_over and self.holds
+
+    @property
+    def holds(self) -> bool:
+        draft = self._draft
+        if draft.error or draft.is_void or self._gave_up:
+            return False
+        if not self._first or not draft.writer:
+            return True
+        growing = draft.writer.contents
+        return growing.entries is self._first.entries and len(growing.schemas) == len(self._first.schemas)
+
+    def entries(self) -> Iterator[Entry]:
+        entries = self.contents.entries
+        for place in count():
+            if not self._draft.work_until(lambda: len(entries) > place or not self.holds, self._patience):  # noqa: B023
+                self._gave_up = True
+            is_there = place < len(entries)
+            if not self.holds:
+                raise Misled
+            if not is_there:
+                return
+            yield entries[place]
+
+    def with_file(self, entry: Entry, use: Callable[[Path], T]) -> T:
+        try:
+            return use(self.unfinished / entry.file)
+        except FileNotFoundError:  # the folder has been renamed into place
+            return super().with_file(entry, use)

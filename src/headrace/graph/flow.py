@@ -1,0 +1,105 @@
+"""The work of a change's stages. On a long change the later ones begin on the first batches of the earlier ones.
+
+Extract reads in a thread of its own, so nothing slows it, and Load's COPY runs in another. The user's functions stay
+in the calling thread. Whatever began early counts only if those first batches spoke for all. If not, it is done again.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import partial
+
+from headrace.basics.errors import TransientError
+from headrace.graph.checkpoint import Checkpoint
+from headrace.graph.draft import Draft, Preview
+from headrace.graph.extract import extract
+from headrace.graph.load import load
+from headrace.graph.plan import Plan
+from headrace.graph.transform import transform
+from headrace.graph.validate import validate
+
+BATCHES_OF_A_LONG_CHANGE = 2
+_LOAD_PATIENCE_SECONDS = 2
+"""Behind a slower stage there is little to gain, and the warehouse would keep a transaction open for long."""
+
+
+class Flow:
+    def __init__(self, plan: Plan, checkpoints: Sequence[Checkpoint]) -> None:
+        """`checkpoints` are those of Extract, Validate and Transform."""
+        self._plan = plan
+        self._checkpoints = checkpoints
+        self._drafts: dict[int, Draft] = {}
+        self._early_load: _EarlyLoad | None = None
+
+    def write(self, checkpoint: Checkpoint) -> None:
+        """Work until this checkpoint is in place, or raise what stops its stage."""
+        place = self._checkpoints.index(checkpoint)
+        if place not in self._drafts or self._drafts[place].is_void:
+            self._drop_from(place)
+            self._begin(place)
+        draft = self._drafts[place]
+        for later in sorted(self._drafts, reverse=True):  # each takes its batches from the one before it
+            self._drafts[later].work_until(lambda: draft.is_over)
+        if draft.error:
+            raise draft.error
+
+    def load(self) -> None:
+        if not self._early_load or not self._early_load.commit():
+            list(load(self._plan, *self._checkpoints))
+
+    def close(self) -> None:
+        self._drop_from(0)
+
+    def _begin(self, place: int) -> None:
+        draft = self._add(place, self._checkpoints[place - 1] if place else None)
+        draft.work_until(lambda: draft.batches >= BATCHES_OF_A_LONG_CHANGE)
+        spec = self._plan.spec
+        if draft.is_over or spec.needs_whole_data or (not place and spec.source.runs_user_code):
+            return
+        if not place:
+            draft.go_on_in_a_thread()
+        for later in range(place + 1, len(self._checkpoints)):
+            draft = self._add(later, Preview(draft))
+        if spec.into.transactional and not self._plan.context.options.dry_run:
+            raw, validated, _ = self._checkpoints
+            self._early_load = _EarlyLoad(self._plan, raw, validated, Preview(draft, _LOAD_PATIENCE_SECONDS))
+
+    def _add(self, place: int, source: Checkpoint | None) -> Draft:
+        stage = (
+            partial((validate, transform)[place - 1], self._plan, source) if source else partial(extract, self._plan)
+        )
+        self._drafts[place] = Draft(self._checkpoints[place], stage, source)
+        return self._drafts[place]
+
+    def _drop_from(self, place: int) -> None:
+        for later in sorted(self._drafts, reverse=True):
+            if later >= place:
+                self._drafts.pop(later).drop()
+        if self._early_load:
+            self._early_load.close()
+            self._early_load = None
+
+
+class _EarlyLoad:
+    """A load that runs in a thread, up to the step that commits it."""
+
+    def __init__(self, plan: Plan, raw: Checkpoint, validated: Checkpoint, transformed: Preview) -> None:
+        self._transformed = transformed
+        self._stack = ExitStack()
+        self._steps = self._stack.enter_context(closing(load(plan, raw, validated, transformed)))
+        self._applying = self._stack.enter_context(ThreadPoolExecutor(1)).submit(next, self._steps)
+
+    def commit(self) -> bool:
+        """False if it must be done again. A limit on a statement's time may have been spent on waiting for rows."""
+        error = self._applying.exception()
+        if not self._transformed.holds or isinstance(error, TransientError):
+            self.close()
+            return False
+        if error:
+            raise error
+        list(self._steps)
+        return True
+
+    def close(self) -> None:
+        """Rolls back, unless it has committed."""
+        self._stack.close()
