@@ -13,6 +13,7 @@ import openpyxl
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
+from python_calamine import CalamineWorkbook
 
 from headrace import Database, Export, Files, Records
 from headrace.basics.errors import UsageError
@@ -101,6 +102,41 @@ def test_text_in_a_workbook_stays_text(project):
     project.load(rows(*({"t": text} for text in texts)), Export("t.xlsx"))
     found = [(cell.value, cell.data_type, cell.hyperlink) for (cell,) in cells(project.root / "t.xlsx")[1:]]
     assert found == [(text, "s", None) for text in texts]
+
+
+def test_a_workbook_keeps_what_xml_has_no_place_for(project):
+    texts = ["a\r\nb\tc", "\x01\x1f", "_x0041_", "_x0041_x0042_", "_x0041\x01", "]]>&amp;", "\uff21😀", "é" * 32_767]
+    project.load(rows(*({"t": text} for text in texts)), Export("t.xlsx"))
+    sheet = CalamineWorkbook.from_path(project.root / "t.xlsx").get_sheet_by_name("Sheet1", load_merged_cells=False)
+    assert [text for (text,) in sheet.to_python()[1:]] == texts
+    project.load(rows({"t": "\uffff\ufffe\x01"}), Export("t.xlsx"))
+    assert cells(project.root / "t.xlsx")[1][0].value == "_xFFFF__xFFFE__x0001_"  # openpyxl leaves these as they are
+
+
+@pytest.mark.parametrize(
+    ("numbers", "texts"),
+    [
+        ([-999_999_999_999_999, 10**18, 0], {10**15 + 1: "1000000000000001"}),
+        ([1e-7, -1.5e300, 0.0], {5e-324: "5e-324", float("-inf"): "-inf"}),
+        (
+            [datetime(1901, 1, 1), datetime(1969, 12, 31, 23, 59, 59, 999_000), datetime(9999, 12, 31, 23, 59, 59)],
+            {datetime(1900, 12, 31, 23): "1900-12-31 23:00:00"},
+        ),
+    ],
+)
+def test_a_cell_holds_a_number_up_to_its_limits(project, numbers, texts):
+    project.load(Records(lambda: pa.table({"v": [None, *numbers, *texts]})), Export("t.xlsx"))
+    assert [cell.value for (cell,) in cells(project.root / "t.xlsx")[1:]] == [None, *numbers, *texts.values()]
+
+
+def test_a_workbook_of_many_pieces_has_each_row_in_its_place(project, monkeypatch):
+    monkeypatch.setattr("headrace.destinations.export.workbook._CELLS_AT_ONCE", 100)
+    data = [{"day": date(2031, 3, 1 + row)} | {f"c{n}": row * n for n in range(30)} for row in range(10)]
+    project.load(rows(*data), Export("t.xlsx"))
+    sheet = openpyxl.load_workbook(project.root / "t.xlsx", read_only=True).active
+    assert sheet.calculate_dimension() == "A1:AE11"
+    assert [(day.date(), *others) for day, *others in list(sheet.values)[1:]] == [tuple(row.values()) for row in data]
+    assert sheet["A11"].number_format == "yyyy-mm-dd"
 
 
 @pytest.mark.parametrize(

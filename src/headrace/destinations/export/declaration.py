@@ -5,14 +5,13 @@ from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
 from headrace.basics.errors import UsageError
+from headrace.basics.outcome import SAMPLE_ROWS
 from headrace.basics.parts import Mode
 from headrace.destinations.base import Applied, Change, Condition, Destination
 from headrace.destinations.export.layout import Layout
 from headrace.destinations.export.target import Target
 from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
-
-_SAMPLE_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -72,6 +71,6 @@ class Export(Destination):
                 change.guard_loss(f"{target.name} would lose the column{'s' * (len(lost) > 1)} {', '.join(lost)}.")
         is_different, memory = target.replace(lambda file, scratch: layout.write(change, file, scratch), change.ledger)
         if is_different and change.context.options.dry_run:
-            change.context.outcome.samples["added"] = change.sample(_SAMPLE_ROWS)
+            change.context.outcome.samples["added"] = change.sample(SAMPLE_ROWS)
         added, removed = (change.rows, before) if is_different else (0, 0)
         return Applied(added, removed, rows=change.rows, memory=memory | {"columns": change.schema.names})

@@ -4,15 +4,13 @@ import json
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import text_bytes
 from headrace.basics.types import base_type, sql_type
 from headrace.destinations.base import Change
 from headrace.destinations.export.layout import Layout
-from headrace.destinations.export.text import holds_any, joined, spelled, write_lines
+from headrace.destinations.export.text import controls_in, holds_any, joined, spelled, write_lines
 
 _NUMBER = r"^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$"
 
@@ -43,9 +41,7 @@ def _json(text: pa.Array, sql: str) -> pa.Array:
 
 
 def _strings(text: pa.Array) -> pa.Array:
-    octets = text_bytes(text)
-    controls = map(chr, np.unique(octets[octets < ord(" ")]).tolist())
-    for character in ("\\", '"', *controls):
+    for character in ("\\", '"', *controls_in(text)):
         if holds_any(text, character):
             text = pc.replace_substring(text, character, json.dumps(character)[1:-1])
     return joined('"', text, '"')

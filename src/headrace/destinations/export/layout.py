@@ -2,17 +2,13 @@
 
 import shutil
 import stat
-from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path, PurePosixPath
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from headrace.basics.errors import UsageError
 from headrace.destinations.base import Change
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _FORMATS = {
     ".csv": "delimited",
@@ -23,7 +19,6 @@ _FORMATS = {
     ".parquet": "parquet",
     ".xlsx": "workbook",
 }
-_CELLS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -83,16 +78,3 @@ class Layout:
             entry.file_size = size  # tells whether it needs ZIP64, which not every program reads
             with zipfile.ZipFile(file, "w") as archive, archive.open(entry, "w") as member:
                 shutil.copyfileobj(plain, member)
-
-
-def tables(change: Change) -> Iterator["pa.Table"]:
-    """The rows with all the columns, in pieces that stay small when their gaps are spelled out."""
-    from headrace.basics.batches import conform
-
-    step = _CELLS_AT_ONCE // max(1, len(change.schema))
-    rows = 0
-    for batch in change.batches():
-        for start in range(0, len(batch), step):
-            table = conform(batch.slice(start, step), change.schema)
-            change.context.progress.show(f"writing, {(rows := rows + len(table)):,} of {change.rows:,} rows")
-            yield table

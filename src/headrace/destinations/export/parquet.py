@@ -8,9 +8,10 @@ from pyarrow import parquet
 
 from headrace.basics.batches import conform, flat
 from headrace.basics.decimals import to_decimal
-from headrace.basics.types import base_type, sql_type, wider
+from headrace.basics.types import is_numeric_text, wider
 from headrace.destinations.base import Change
-from headrace.destinations.export.layout import Layout, tables
+from headrace.destinations.export.layout import Layout
+from headrace.destinations.export.pieces import tables
 
 
 def write(change: Change, layout: Layout, file: IO[bytes], scratch: Path) -> None:
@@ -22,7 +23,7 @@ def write(change: Change, layout: Layout, file: IO[bytes], scratch: Path) -> Non
 
 def _stored_type(field: pa.Field, change: Change) -> pa.DataType:
     """A numeric that travels as text is a decimal, if one holds all its values."""
-    if not pa.types.is_string(field.type) or base_type(sql_type(field)) != "numeric":
+    if not is_numeric_text(field):
         return field.type
     widest = pa.field(field.name, pa.decimal128(1, 0))
     for batch in change.batches():

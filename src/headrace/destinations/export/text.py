@@ -5,13 +5,14 @@ from decimal import Decimal
 from functools import partial
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace.basics.batches import as_text, flat, text_bytes
 from headrace.basics.parallel import in_threads
 from headrace.destinations.base import Change
-from headrace.destinations.export.layout import tables
+from headrace.destinations.export.pieces import tables
 
 
 def spelled(values: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -23,9 +24,15 @@ def spelled(values: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def holds_any(text: pa.Array, characters: str) -> bool:
-    """Whether any value may hold one of these ASCII characters. It is far quicker than a search of each value."""
+    """Whether any value may hold one of these characters. It is far quicker than a search of each value."""
     octets = text_bytes(text)
-    return any((octets == ord(character)).any() for character in characters)
+    return any((octets == character.encode()[0]).any() for character in characters)
+
+
+def controls_in(text: pa.Array) -> list[str]:
+    """The control characters that its values may hold."""
+    octets = text_bytes(text)
+    return list(map(chr, np.unique(octets[octets < ord(" ")]).tolist()))
 
 
 def joined(*pieces: pa.Array | str, between: str = "") -> pa.Array:

@@ -1,29 +1,36 @@
-"""An Excel workbook. Text is never a formula or a link, and a value that a cell would change is written as text."""
+"""An Excel workbook. XlsxWriter makes it with only its header, since it would take the rows one cell at a time."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from datetime import date, datetime
-from decimal import Decimal
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import partial
+from io import BytesIO
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
+from zipfile import ZIP64_LIMIT, ZIP_DEFLATED, ZipFile
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from xlsxwriter import Workbook
-from xlsxwriter.exceptions import FileCreateError
+from xlsxwriter.utility import xl_range
 
+from headrace.basics.batches import text_bytes
 from headrace.basics.errors import HeadraceError
-from headrace.basics.types import base_type, sql_type
+from headrace.basics.parallel import in_threads
+from headrace.basics.types import TIMESTAMP
 from headrace.destinations.base import Change
-from headrace.destinations.export.layout import Layout, tables
+from headrace.destinations.export.cells import rows_xml
+from headrace.destinations.export.layout import Layout
+from headrace.destinations.export.pieces import tables
 from headrace.destinations.export.text import spelled
 
 _MAX_ROWS = 1_048_575
 _MAX_COLUMNS = 16_384
 _MAX_CHARACTERS = 32_767
-_MAX_DIGITS = 15
-_FIRST_YEAR = 1901
-"""Excel counts a 29 February 1900, and has no day before that year."""
-_ROWS_AT_ONCE = 4096
+_CELLS_AT_ONCE = 1 << 17
+_SHEET = "xl/worksheets/sheet1.xml"
+_NUMBER_FORMATS = {pa.date32(): "yyyy-mm-dd", TIMESTAMP: "yyyy-mm-dd hh:mm:ss"}
 _WAY_ON = "Export to .csv or .parquet, or make it smaller in the transform."
 
 
@@ -31,82 +38,56 @@ def write(change: Change, layout: Layout, file: IO[bytes], scratch: Path) -> Non
     for count, limit, what in ((change.rows, _MAX_ROWS, "rows"), (len(change.schema), _MAX_COLUMNS, "columns")):
         if count > limit:
             raise HeadraceError(f"A sheet holds {limit:,} {what} of data, and there are {count:,}.", _WAY_ON)
-    book = Workbook(file, {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True})
-    book.set_properties({"created": datetime(2000, 1, 1)})  # fixed, so that the same rows give the same bytes
-    sheet = book.add_worksheet()
-    day, instant = (book.add_format({"num_format": each}) for each in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"))
-    writers = {
-        str: (sheet.write_string, None),
-        bool: (sheet.write_boolean, None),
-        Decimal: (sheet.write_number, None),
-        _AllDigits: (sheet.write_number, None),
-        date: (sheet.write_datetime, day),
-        datetime: (sheet.write_datetime, instant),
-    }
-    bold = book.add_format({"bold": True})
-    sheet.freeze_panes(1, 0)
-    for column, field in enumerate(change.schema):
-        sheet.set_column(column, column, max(len(field.name) + 2, 20 if pa.types.is_timestamp(field.type) else 12))
-        sheet.write_string(0, column, field.name, bold)
-    for row, cells in enumerate(_rows(change), 1):
-        for column, value in enumerate(cells):
-            if isinstance(value, str) and len(value.encode("utf-16-le")) > 2 * _MAX_CHARACTERS:
-                name = change.schema.names[column]
-                raise HeadraceError(
-                    f"A cell holds {_MAX_CHARACTERS:,} characters, and {name} has more in row {row:,}.", _WAY_ON
-                )
-            if value is not None:
-                write_cell, style = writers[type(value)]
-                write_cell(row, column, value, style)
-    try:
-        book.close()
-    except FileCreateError as error:
-        raise error.args[0] from None
+    members, styles = _without_rows(change.schema)
+    extent = xl_range(0, 0, change.rows, max(0, len(change.schema) - 1)).encode()
+    head, *tail = re.sub(rb'(?<=<dimension ref=")[^"]*', extent, members.pop(_SHEET)).partition(b"</sheetData>")
+    with (scratch / "sheet").open("w+b") as sheet, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as archive:
+        sheet.write(head)
+        sheet.writelines(text_bytes(rows).data for rows in in_threads(_jobs(change, styles)))
+        sheet.writelines(tail)
+        for name, content in members.items():
+            with archive.open(name, "w") as member:  # unlike `writestr`, it stores no time
+                member.write(content)
+        with archive.open(_SHEET, "w", force_zip64=sheet.tell() > ZIP64_LIMIT) as member:
+            sheet.seek(0)
+            shutil.copyfileobj(sheet, member)
 
 
-def _rows(change: Change) -> Iterator[tuple[Any, ...]]:
-    kinds = [_CELLS.get(base_type(sql_type(field)), str) for field in change.schema]
-    for table in tables(change):
-        for batch in table.to_batches(_ROWS_AT_ONCE):
-            columns = (
-                [text and cell(text) for text in spelled(values).to_pylist()]
-                for cell, values in zip(kinds, batch.columns, strict=True)
-            )
-            yield from zip(*columns, strict=True)
+def _without_rows(schema: pa.Schema) -> tuple[dict[str, bytes], list[int]]:
+    """The files inside the workbook, and the index of each column's format."""
+    content = BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        book.set_properties({"created": datetime(2000, 1, 1)})  # fixed, so that the same rows give the same bytes
+        bold = book.add_format({"bold": True})
+        formats = {type_: book.add_format({"num_format": each}) for type_, each in _NUMBER_FORMATS.items()}
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        for column, field in enumerate(schema):
+            width = max(len(field.name) + 2, 20 if pa.types.is_timestamp(field.type) else 12)
+            sheet.set_column(column, column, width, formats.get(field.type))
+            sheet.write_string(0, column, field.name, bold)
+    with ZipFile(content) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    return members, [formats[type_].xf_index if type_ in formats else 0 for type_ in schema.types]
 
 
-class _AllDigits(float):
-    """xlsxwriter formats a number with 16 digits, and a float may need 17."""
-
-    def __format__(self, specification: str) -> str:
-        return repr(self)
-
-
-def _float(text: str) -> _AllDigits | str:
-    return _AllDigits(text) if _is_in_range(Decimal(text)) else text
+def _jobs(change: Change, styles: list[int]) -> Iterator[Callable[[], pa.Array]]:
+    done = 0
+    for table in tables(change, _CELLS_AT_ONCE):
+        _require_short_texts(table, done)
+        yield partial(rows_xml, table, done + 2, styles)
+        done += len(table)
 
 
-def _exact(text: str) -> Decimal | str:
-    number = Decimal(text)
-    return number if _is_in_range(number) and len(text.replace(".", "").strip("-0")) <= _MAX_DIGITS else text
-
-
-def _is_in_range(number: Decimal) -> bool:
-    return number.is_finite() and abs(number.adjusted()) < 308
-
-
-def _time(text: str) -> date | str:
-    """A cell keeps milliseconds."""
-    with suppress(ValueError):
-        moment = datetime.fromisoformat(text)
-        if moment.year >= _FIRST_YEAR and moment.microsecond % 1000 == 0:
-            return moment if " " in text else moment.date()
-    return text
-
-
-_CELLS: dict[str, Any] = {
-    "boolean": lambda text: text == "true",
-    **dict.fromkeys(("smallint", "integer", "bigint", "numeric"), _exact),
-    **dict.fromkeys(("real", "double precision"), _float),
-    **dict.fromkeys(("date", "timestamp without time zone"), _time),
-}
+def _require_short_texts(table: pa.Table, rows_before: int) -> None:
+    """Excel counts in UTF-16, of which no text has more units than it has bytes in UTF-8."""
+    for name, values in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_string(values.type) or pa.types.is_binary(values.type):
+            text = spelled(values)
+            for row in pc.indices_nonzero(pc.greater(pc.binary_length(text), _MAX_CHARACTERS)).to_pylist():
+                if len(text[row].as_py().encode("utf-16-le")) > 2 * _MAX_CHARACTERS:
+                    raise HeadraceError(
+                        f"A cell holds {_MAX_CHARACTERS:,} characters,"
+                        f" and {name} has more in row {rows_before + row + 1:,}.",
+                        _WAY_ON,
+                    )
