@@ -188,14 +188,14 @@ def test_an_existing_table_needs_adopt_and_keeps_its_rows_and_its_looks(project,
         " ENGINE = MergeTree PARTITION BY ID % 2 ORDER BY ID;"
         " INSERT INTO t VALUES (1, 1.5, 'a', '2020-01-01'), (1, 1.5, 'a', '2020-01-01'), (2, 2, 'b', '2020-01-01')"
     )
-    project.write("in/a.csv", "ID,StartPrice,Venue\n1,1.50,a\n3,3.25,\n")
+    project.write("in/a.csv", 'ID,StartPrice,Venue\n1,1.50,a\n3,3.25,""\n')
     outcome = project.run(FOLDER, APPEND)
     assert (outcome.error, "--adopt" in outcome.way_on) == (
         "Headrace did not create the ClickHouse table default.t.",
         True,
     )
     outcome = project.load(FOLDER, APPEND, adopt=True)
-    assert (outcome.added, outcome.notes) == (1, ["Venue is not Nullable, so its missing values are stored as ''."])
+    assert (outcome.added, outcome.notes) == (1, [])
     house.execute("INSERT INTO t VALUES (5, 5, 'e', '2020-01-01')")
     project.write("in/a.csv", "ID,StartPrice,Venue\n4,4,d\n")
     project.load(BY_NAME, APPEND)
@@ -291,6 +291,16 @@ def test_f20_a_gap_is_null_or_rejected_and_floats_become_exact_decimals(project,
     assert [reason for _, _, reason, _ in warehouse.rejects()] == [
         "day is missing, and its column in ClickHouse is not Nullable",
         "n is missing, and its column in ClickHouse is not Nullable",
+    ]
+
+
+@pytest.mark.parametrize("type_", ["String", "LowCardinality(String)", "String DEFAULT 'none'"])
+def test_f20_null_is_never_taken_for_empty_text(project, house, warehouse, type_):
+    house.execute(f"CREATE TABLE t (id Int64, note {type_}) {ENGINE}")
+    project.load(Typed(id=[1, 2], note=["", None]), APPEND, adopt=True)
+    assert house.texts() == [("1", "")]
+    assert [reason for _, _, reason, _ in warehouse.rejects()] == [
+        "note is missing, and its column in ClickHouse is not Nullable"
     ]
 
 

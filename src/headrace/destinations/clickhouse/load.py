@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from headrace.basics.outcome import SAMPLE_ROWS
 from headrace.basics.parts import NeedsEveryPart
 from headrace.destinations.base import Applied, Change
 from headrace.destinations.clickhouse.columns import Columns
@@ -13,7 +14,6 @@ from headrace.warehouse.access import open_warehouse
 from headrace.warehouse.connection import transaction
 from headrace.warehouse.ledger import doubt_parts
 
-_SAMPLE_ROWS = 5
 _UNFINISHED = "unfinished"
 
 
@@ -56,7 +56,7 @@ class TableLoad:
 
         if context.options.dry_run:
             if added == self.change.rows > 0:
-                context.outcome.samples["added"] = self.change.sample(_SAMPLE_ROWS)
+                context.outcome.samples["added"] = self.change.sample(SAMPLE_ROWS)
         else:
             self._announce(is_untagged)
             if is_new:

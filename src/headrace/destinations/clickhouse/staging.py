@@ -50,33 +50,25 @@ def _is_native(column: Column) -> bool:
     return types.NATIVE.get(type_) == column.type
 
 
-def _takes_empty_text(column: Column) -> bool:
-    """ClickHouse's custom is '' for missing text, and few tables have a Nullable(String)."""
-    return column.type == types.TEXT and not column.is_nullable
-
-
 def _send(change: Change, names: dict[str, Column], sent: Relation) -> None:
     schema, rows = pa.schema(column.data for column in names.values()), 0
     for batch in filter(len, change.batches()):
         data, arrays = conform(batch, schema), {"part": batch[PART], "line": batch[LINE]}
         for (name, column), values in zip(names.items(), data.columns, strict=True):
             arrays[name] = values if _is_native(column) else as_text(values)
-            if values.null_count and _takes_empty_text(column):
-                change.context.note(f"{column.name} is not Nullable, so its missing values are stored as ''.")
         sent.session.send(sent.sql, pa.table(arrays))
         change.context.progress.show(f"loading, {(rows := rows + len(batch)):,} of {change.rows:,} rows")
 
 
 def _value(name: str, column: Column) -> str:
     if column.type == types.TEXT:
-        text = f"unhex(substring({name}, 3))" if pa.types.is_binary(column.data.type) else name
-        return f"ifNull({text}, '')" if _takes_empty_text(column) else text
+        return f"unhex(substring({name}, 3))" if pa.types.is_binary(column.data.type) else name
     return name if _is_native(column) else types.converted(name, column.type, is_utc=column.data.type == TIMESTAMP_UTC)
 
 
 def _faults(name: str, column: Column) -> Iterator[tuple[str, str]]:
     """SQL for each way in which a value may not fit, with the reason for rejecting its row."""
-    if not column.is_nullable and not _takes_empty_text(column):
+    if not column.is_nullable:
         yield f"{name} IS NULL", f"{column.data.name} is missing, and its column in ClickHouse is not Nullable"
     if not _is_native(column) and column.type != types.TEXT:
         fits = types.means(f"{name}_value", column.type, name, is_utc=column.data.type == TIMESTAMP_UTC)
