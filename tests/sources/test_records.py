@@ -118,6 +118,29 @@ def test_a_generator_that_fails_midway_adds_nothing(project, warehouse):
     assert numbers(warehouse) == [1]
 
 
+def test_what_a_queue_gave_before_it_failed_is_kept_once_and_can_be_loaded(project, warehouse):
+    def broken():
+        yield (({"n": n} if n < 3 else 1 / 0) for n in (1, 2, 3))
+
+    assert [project.run(Records(broken), APPEND).ok for _ in range(2)] == [False, False]
+    (note,) = project.load(calls({"n": 3}), APPEND).notes
+    assert "that are not loaded: 2." in note and "take .cut off its name" in note
+    (cut,) = waiting(project)
+    cut.rename(cut.with_suffix(""))
+    assert project.load(calls(None), APPEND).notes == []
+    assert sorted(numbers(warehouse)) == [1, 2, 3]
+
+
+def test_a_mirror_takes_nothing_of_a_call_that_fails_midway(project, warehouse):
+    def broken():
+        yield {"n": 2}
+        raise ValueError("page 2")
+
+    project.load(calls({"n": 1}), Table("t", mode="mirror"))
+    assert "page 2" in project.run(Records(broken), Table("t", mode="mirror")).error
+    assert (numbers(warehouse), waiting(project)) == ([1], [])
+
+
 def test_s16_an_excluded_value_never_waits_on_disk(project, warehouse):
     source = calls({"n": 1, "Card No": "4111-1111"}, exclude="card_no")
     assert not project.run(source, APPEND, transform=rowwise(lambda rows: 1 / 0)).ok
@@ -127,11 +150,14 @@ def test_s16_an_excluded_value_never_waits_on_disk(project, warehouse):
     assert list(warehouse.types("t")) == ["n"]
 
 
-def test_a_dry_run_adds_nothing_now_or_later(project, warehouse):
-    source = calls({"n": 1}, {"n": 2})
-    assert project.load(source, APPEND, dry_run=True).samples["added"] == [{"n": "1"}]
+def test_what_a_dry_run_takes_from_a_queue_waits_for_the_next_run(project, warehouse):
+    source = calls({"n": 0}, {"n": 1}, {"n": 2})
     project.load(source, APPEND)
-    assert numbers(warehouse) == [2]
+    outcome = project.load(source, APPEND, dry_run=True)
+    assert (outcome.samples["added"], numbers(warehouse)) == ([{"n": "1"}], [0])
+    assert f"The next run loads this call's rows, unless you delete {waiting(project)[0]}." in outcome.notes
+    project.load(source, APPEND)
+    assert numbers(warehouse) == [0, 1, 2]
 
 
 def test_a_mirror_follows_the_last_call_and_is_idle_on_an_equal_one(project, warehouse):

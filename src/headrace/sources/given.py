@@ -23,7 +23,7 @@ def tables_of(result: Any, giver: str, set_aside: Callable[[Row], None] | None =
     `set_aside` gets the dicts with text that is not Unicode. Without it they are an error.
     """
     dicts: list[Row] = []
-    for item in _items(result, giver):
+    for item in items_of(result, giver):
         is_row = isinstance(item, Mapping)
         if is_row:
             dicts.append(dict(item))  # a generator may fill the same dict again
@@ -54,7 +54,8 @@ def _table(dicts: list[Row], set_aside: Callable[[Row], None] | None) -> pa.Tabl
     return from_records(sound)
 
 
-def _items(result: Any, giver: str) -> Iterator[Any]:
+def items_of(result: Any, giver: str) -> Iterator[Any]:
+    """Each dict, frame and Arrow table, however deep in iterables it lies."""
     frame = getattr(sys.modules.get("pandas"), "DataFrame", Mapping)
     if isinstance(result, (Mapping, pa.Table, pa.RecordBatch, frame)):
         yield result
@@ -63,7 +64,7 @@ def _items(result: Any, giver: str) -> Iterator[Any]:
             if isinstance(item, dict):
                 yield item
             else:
-                yield from _items(item, giver)
+                yield from items_of(item, giver)
     else:
         what = "None" if result is None else f"a value of the type {type(result).__name__}"
         raise HeadraceError(

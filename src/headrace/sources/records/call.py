@@ -4,20 +4,28 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from xxhash import xxh3_128
 
 from headrace.basics.batches import even_batches
 from headrace.basics.declarations import as_names
+from headrace.basics.errors import HeadraceError
 from headrace.basics.functions import user_code
 from headrace.basics.names import Exclusion
 from headrace.basics.values import to_json
-from headrace.sources.given import Row, tables_of
+from headrace.sources.given import Row, items_of, tables_of
 from headrace.warehouse.context import Context
 
 UNSTORABLE = pa.schema([("row", pa.string())], {"holds": "rows that cannot be stored, as JSON"})
+
+
+class Saved(NamedTuple):
+    fingerprint: str
+    rows: int
+    fault: HeadraceError | None
+    """What the function raised, after it had given these rows."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +35,11 @@ class Call:
     exclude: str | Sequence[str]
     context: Context
 
-    def save(self, path: Path) -> tuple[str, int]:
-        """Call the function, and write what it gives. Returns the hash of that, and the number of rows."""
-        hasher, rows = xxh3_128(), 0
+    def save(self, path: Path) -> Saved:
+        """Call the function, and write what it gives."""
+        hasher, rows, faults = xxh3_128(), 0, list[HeadraceError]()
         with path.open("wb") as file:
-            for table in even_batches(self._tables()):
+            for table in even_batches(self._tables(self._items(faults))):
                 sink = pa.BufferOutputStream()
                 with pa.ipc.new_stream(sink, table.schema) as stream:
                     stream.write_table(table)
@@ -39,9 +47,19 @@ class Call:
                 hasher.update(content)
                 file.write(content)
                 self.context.progress.show(f"calling {self.name}, {(rows := rows + len(table)):,} rows")
-        return hasher.hexdigest(), rows
+        return Saved(hasher.hexdigest(), rows, next(iter(faults), None))
 
-    def _tables(self) -> Iterator[pa.Table]:
+    def _items(self, faults: list[HeadraceError]) -> Iterator[Any]:
+        """A fault only ends them, so that the rows which wait to fill a batch are saved too."""
+        try:
+            with user_code(self.name):
+                result = self.function()
+                if result is not None or self.context.mode != "append":
+                    yield from items_of(result, self.name)
+        except HeadraceError as fault:
+            faults.append(fault)
+
+    def _tables(self, items: Iterator[Any]) -> Iterator[pa.Table]:
         """An excluded column is emptied, not dropped, so that a misspelt name is still noticed."""
         exclusion = Exclusion(as_names(self.exclude))
         unstorable: list[str] = []
@@ -51,10 +69,7 @@ class Call:
             unstorable.append(json.dumps(json.loads(to_json(kept), parse_float=str)))
 
         with user_code(self.name):
-            result = self.function()
-            if result is None and self.context.mode == "append":
-                return
-            for table in tables_of(result, self.name, set_aside):
+            for table in tables_of(items, self.name, set_aside):
                 for place, name in enumerate(table.column_names):
                     if name in exclusion:
                         table = table.set_column(place, name, pa.nulls(len(table)))

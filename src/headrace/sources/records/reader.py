@@ -18,6 +18,7 @@ from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
 
 _FEW_ROWS = 10
+_CUT = ".cut"
 _NOT_UNICODE = "a value holds half of a character (a lone surrogate)"
 
 
@@ -25,7 +26,7 @@ class _Calls(Reader):
     def __init__(self, call: Call, context: Context, ledger: Ledger, *, is_sample: bool) -> None:
         self._call = call
         self._ledger = ledger
-        self._dry_run = context.options.dry_run
+        self._context = context
         self._folder = context.project.folder("records", context.folder_name, *["sample"] * is_sample)
         self._draft = self._folder / "unfinished"
         self._files: dict[str, Path] = {}
@@ -54,10 +55,12 @@ class LatestCall(_Calls):
     """For a mirror or a merge: the one part is what the function gives now."""
 
     def listing(self) -> Listing:
-        fingerprint, _ = self._call.save(self._draft)
+        saved = self._call.save(self._draft)
+        if saved.fault:
+            raise saved.fault
         name = f"{self._call.name}()"
         self._files[name] = self._draft
-        return Listing([Part(name, fingerprint)], forgotten=self._ledger.parts.keys() - {name})
+        return Listing([Part(name, saved.fingerprint)], forgotten=self._ledger.parts.keys() - {name})
 
 
 class WaitingCalls(_Calls):
@@ -74,31 +77,43 @@ class WaitingCalls(_Calls):
                 self._list(path, listing)
                 if rows <= _FEW_ROWS:  # it has stopped one run already, and nobody can mend a reading
                     listing.excused.add(part.name)
-            elif not self._dry_run:
+            else:
                 path.unlink()
         try:
             self._call_again(listing)
         except HeadraceError as error:
             listing.held[self._call.name] = error
+        self._tell_of_cut_calls()
         sync(self._folder)
         return listing
 
     def _call_again(self, listing: Listing) -> None:
-        fingerprint, rows = self._call.save(self._draft)
-        if not rows:
-            return
+        """The function may never give these rows again, so they are kept, also in a dry run."""
+        fingerprint, rows, fault = self._call.save(self._draft)
         path = self._folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{rows}-{fingerprint}.arrow"
-        name = self._list(path, listing)
-        if self._dry_run:
-            self._files[name] = self._draft
-        else:
+        if fault:
+            if rows and not any(self._folder.glob(f"*-{fingerprint}.arrow{_CUT}")):
+                publish(self._draft, path.with_name(path.name + _CUT))
+            raise fault
+        if rows:
             publish(self._draft, path)
+            self._list(path, listing)
+            if self._context.options.dry_run:
+                self._context.note(f"The next run loads this call's rows, unless you delete {path}.")
 
-    def _list(self, path: Path, listing: Listing) -> str:
+    def _tell_of_cut_calls(self) -> None:
+        """Only the user knows whether the function starts again from the first of their rows, or after the last."""
+        if cut := [_described(path.with_suffix(""))[1] for path in self._folder.glob(f"*{_CUT}")]:
+            self._context.note(
+                f"Rows that {self._call.name} gave before it raised, and that are not loaded: {sum(cut):,}. They are in"
+                f" {self._folder}/*{_CUT}. To load such a file, take {_CUT} off its name. If its rows came again,"
+                " delete it."
+            )
+
+    def _list(self, path: Path, listing: Listing) -> None:
         part, _ = _described(path)
         listing.parts.append(part)
         self._files[part.name] = path
-        return part.name
 
     def loaded(self, parts: Sequence[Part]) -> None:
         for part in parts:
