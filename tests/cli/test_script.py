@@ -19,12 +19,27 @@ def script(project, code, *arguments):
 
 
 @pytest.mark.parametrize(
-    ("ending", "is_told"),
-    [("", True), (MAIN, False), ("luigi.build([Orders()], local_scheduler=True)", False), ("1 / 0", False)],
+    ("ending", "status"),
+    [("", 2), (MAIN, 0), ("luigi.build([Orders()], local_scheduler=True)", 0), ("1 / 0", 1)],
 )
-def test_a_script_that_forgets_main_says_so(project, ending, is_told):
-    result = script(project, ORDERS + ending)
-    assert ("No pipeline ran. End etl_pipeline.py with headrace.main()" in result.stderr) == is_told
+def test_a_script_that_forgets_main_fails(project, ending, status):
+    result = script(project, ORDERS + "print('printed')\n" + ending)
+    assert (result.returncode, result.stdout.splitlines()[0]) == (status, "printed")
+    assert ("No pipeline ran. End etl_pipeline.py with headrace.main()." in result.stderr) == (status == 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "status"),
+    [
+        ("orders.py", IMPORTS + ORDERS, 2),
+        ("etl_pipeline.py", "from declared import Orders", 2),
+        ("tool.py", "from declared import Orders", 0),
+    ],
+)
+def test_any_script_that_defines_a_pipeline_must_run_it(project, name, code, status):
+    project.write("declared.py", IMPORTS + ORDERS)
+    result = subprocess.run([sys.executable, project.write(name, code)], capture_output=True, text=True, timeout=120)
+    assert (result.returncode, f"End {name} with headrace.main()" in result.stderr) == (status, bool(status))
 
 
 def test_a_class_below_main_is_not_left_out_in_silence(project):

@@ -72,7 +72,7 @@ def dashboard(project):
 
 
 def run_luigi(project, *arguments):
-    command = [sys.executable, "-m", "luigi", "--module", "etl_pipeline", *arguments, "--retcode-task-failed", "1"]
+    command = [sys.executable, "-m", "luigi", "--module", "etl_pipeline", *arguments]
     return subprocess.run(command, cwd=project.root, capture_output=True, text=True)
 
 
@@ -82,6 +82,14 @@ def test_luigi_s_own_command_runs_plain_tasks_before_and_after_a_pipeline(projec
     result = run_luigi(project, "Count", "--local-scheduler", "--workers", workers)
     assert result.returncode == 0, result.stderr
     assert (project.root / "count.txt").read_text() == "2"
+
+
+def test_luigi_s_own_command_fails_with_a_pipeline_unless_it_is_configured_otherwise(project):
+    project.declare(GRAPH)
+    project.write("sales.csv", "")
+    assert run_luigi(project, "Sales", "--local-scheduler").returncode == 1
+    project.write("luigi.cfg", "[retcode]\ntask_failed = 30\n")
+    assert run_luigi(project, "Sales", "--local-scheduler").returncode == 30
 
 
 def test_luigi_s_own_command_works_with_the_dashboard_run_after_run(project, dashboard, warehouse):
