@@ -1,8 +1,10 @@
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 
 from headrace.cli.report.charts import Chart, Run
+from headrace.warehouse.table_profile import table_profile
 from support.browser import open_browser, show
 from support.postgres import PASSWORD
 from support.project import Folder
@@ -94,6 +96,43 @@ def test_it_follows_the_reader_s_colour_scheme(browser, page):
 
     assert brightness("light", "backgroundColor") > 200 > 50 > brightness("light", "color")
     assert brightness("dark", "backgroundColor") < 50 < 200 < brightness("dark", "color")
+
+
+@pytest.mark.parametrize(
+    ("mode", "last_load"), [("append", "the 2 valid rows read on"), ("mirror", "the 3 valid rows read on")]
+)
+def test_after_a_small_change_the_profile_is_that_of_the_whole_table(project, browser, mode, last_load):
+    project.declare(f"class T(Pipeline):\n    source = Files('in/*.csv')\n    into = Table('t', mode={mode!r})")
+    for name, rows in (("a", "1,x\n2,y\n3,z\n"), ("b", "40,\n5,w\n")):
+        project.write(f"in/{name}.csv", "id,note\n" + rows)
+        assert project.cli("run").returncode == 0
+    assert project.cli("report").returncode == 0
+    show(browser, (project.root / "report.html").as_uri())
+    assert texts(browser, "#pipeline-1 h3")[0] == "Columns of the whole table, 5 rows"
+    assert texts(browser, "#pipeline-1 > .columns tbody tr") == [
+        "id bigint 0% 1 to 40 max was 3",
+        "note text 20.0% missing was 0%",
+    ]
+    assert last_load in texts(browser, "summary")[0]
+
+
+def test_a_table_of_any_types_and_names_has_a_profile(warehouse):
+    warehouse.execute("""
+        CREATE TABLE "T {0}" ("a%s" json, "{b}" date, created_at int, tags text[], _part bigint);
+        INSERT INTO "T {0}" VALUES ('1', NULL, 7, '{}', 1), (NULL, NULL, 9, '{}', 1);
+        CREATE TABLE empty (a int, created_at timestamptz DEFAULT now())
+    """)
+    with closing(warehouse.connect()) as connection:
+        profile, earlier = table_profile(connection.cursor(), "public.T {0}")
+        assert [tuple(column.values()) for column in profile] == [
+            ("a%s", "json", 2, 1),
+            ("{b}", "date", 2, 2),
+            ("created_at", "integer", 2, 0, "7", "9"),
+            ("tags", "text[]", 2, 0),
+        ]
+        assert earlier == []
+        assert table_profile(connection.cursor(), "public.empty") == ([], [])
+        assert table_profile(connection.cursor(), "the file t.csv") == ([], [])
 
 
 def test_a_project_that_has_not_run_says_so(project):

@@ -18,6 +18,10 @@ def ago(moment: datetime | None) -> str:
     return f"{counted(int(seconds // _UNITS[unit]), unit)} ago" if unit else "just now"
 
 
+def when(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}"
+
+
 def shortened(text: str, length: int = 60) -> str:
     """On one line."""
     text = " ".join(text.split())

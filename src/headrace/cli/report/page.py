@@ -13,7 +13,7 @@ from headrace.basics.settings import redact
 from headrace.cli.report.charts import Chart, rows_chart, seconds_chart
 from headrace.cli.report.profiles import Profile, profiles
 from headrace.cli.report.wiring import Wiring
-from headrace.cli.wording import ago, counted, shortened, values_of
+from headrace.cli.wording import ago, counted, shortened, values_of, when
 from headrace.cli.workspace import Workspace
 from headrace.graph.health import Health
 from headrace.warehouse import overview, runs
@@ -57,7 +57,7 @@ def render(cursor: Cursor, healths: Sequence[Health], workspace: Workspace) -> s
         lstrip_blocks=True,
     )
     environment.filters.update(
-        ago=ago, counted=counted, redact=redact, shortened=shortened, values=values_of, number="{:,}".format, when=_when
+        ago=ago, counted=counted, redact=redact, shortened=shortened, values=values_of, number="{:,}".format, when=when
     )
     return environment.get_template("page.html").render(
         title=workspace.project.root.name if workspace.in_project else "Warehouse",
@@ -82,10 +82,6 @@ def _section(cursor: Cursor, health: Health) -> Section:
         health,
         loads[-1][1] if loads else None,
         [chart for chart in charts if chart.marks] if loads else [],
-        profiles(loads, is_mirror=bool(health.ledger and health.ledger.memory.mode == "mirror")),
+        profiles(loads, health.ledger) if health.ledger else [],
         overview.reject_samples(cursor, health.ledger.id, _REJECTS_SHOWN) if health.ledger else [],
     )
-
-
-def _when(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}"

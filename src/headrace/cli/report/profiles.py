@@ -5,7 +5,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from headrace.basics.outcome import Outcome
-from headrace.cli.wording import shortened
+from headrace.cli.wording import counted, shortened, when
+from headrace.warehouse.ledger import Ledger
+from headrace.warehouse.table_profile import Columns, table_profile
 
 _LONGEST_VALUE = 26
 
@@ -21,25 +23,37 @@ class Column(NamedTuple):
 
 
 class Profile(NamedTuple):
-    loaded: datetime
-    rows: int
-    complete: bool
-    is_compared: bool
+    subject: str
+    """Which rows it describes."""
+    compared: str
+    """The heading of the columns' moves. Empty when there is nothing to compare with."""
     columns: list[Column]
     gone: list[str]
 
 
-def profiles(loads: Sequence[tuple[datetime, Outcome]], *, is_mirror: bool) -> list[Profile]:
-    """That of the last load that read rows. For a mirror also that of its last whole load, if that was another."""
-    profiled = [load for load in loads if load[1].profile and load[1].passed]
-    whole = [load for load in profiled if is_mirror and load[1].complete]
-    series = [profiled] if whole[-1:] == profiled[-1:] else [profiled, whole]
-    return [_profile(each) for each in series if each]
+def profiles(loads: Sequence[tuple[datetime, Outcome]], ledger: Ledger) -> list[Profile]:
+    """That of the table, unless the last load read all that it holds. Then that of the last load.
+
+    A mirror's changed parts are an arbitrary cut through it, so only its whole loads are shown, and compared.
+    """
+    is_mirror = ledger.memory.mode == "mirror"
+    found = []
+    if loads and not (is_mirror and loads[-1][1].complete):
+        now, earlier = table_profile(ledger.cursor, ledger.destination)
+        if now:
+            subject = f"the whole table, {counted(now[0]['rows'], 'row')}"
+            found.append(_profile(subject, now, earlier, "Without the newest rows"))
+    if read := [(at, load) for at, load in loads if load.profile and load.passed and (load.complete or not is_mirror)]:
+        at, last = read[-1]
+        subject = f"the {counted(last.passed, 'valid row')} read on {when(at)}"
+        subject += "" if last.complete else ", from the parts that had changed"
+        before = read[-2][1].profile if len(read) > 1 else []
+        found.append(_profile(subject, last.profile, before, "Since the load before"))
+    return found
 
 
-def _profile(loads: Sequence[tuple[datetime, Outcome]]) -> Profile:
-    loaded, last = loads[-1]
-    before = {column["name"]: column for column in loads[-2][1].profile} if len(loads) > 1 else {}
+def _profile(subject: str, now: Columns, earlier: Columns, compared: str) -> Profile:
+    before = {column["name"]: column for column in earlier}
     columns = [
         Column(
             column["name"],
@@ -49,10 +63,10 @@ def _profile(loads: Sequence[tuple[datetime, Outcome]]) -> Profile:
             _range(column),
             list(_moves(column, before.get(column["name"]))) if before else [],
         )
-        for column in last.profile
+        for column in now
     ]
     gone = sorted(before.keys() - {column.name for column in columns})
-    return Profile(loaded, last.passed, last.complete, bool(before), columns, gone)
+    return Profile(subject, compared if before else "", columns, gone)
 
 
 def _moves(now: Mapping[str, Any], before: Mapping[str, Any] | None) -> Iterator[str]:
