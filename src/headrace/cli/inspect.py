@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from headrace.cli.file_options import file_options, places
-from headrace.cli.summary import printable
+from headrace.cli.terminal import printable
+from headrace.cli.wording import shortened
 from headrace.cli.workspace import Workspace
 
 if TYPE_CHECKING:
     from headrace.cli.inspection import Inspection
 
+_WIDEST_VALUE = 28
 _DECLARED_AS = {
     "text": "Text",
     "smallint": "Integer",
@@ -122,12 +124,11 @@ def _column(column: dict[str, Any], found: "Inspection") -> list[str]:
 
 def _reject(reject: dict[str, Any], found: "Inspection") -> list[str]:
     place = f"{reject['part']}, " * (found.files > 1) + (f"line {reject['line']}" if reject["line"] else "")
-    return [place, reject["reason"], _short(json.dumps(reject["original"], ensure_ascii=False), 70)]
+    return [place, reject["reason"], shortened(json.dumps(reject["original"], ensure_ascii=False), 70)]
 
 
-def _short(text: str | None, width: int = 28) -> str:
-    text = "NULL" if text is None else " ".join(text.split())
-    return text if len(text) <= width else text[: width - 1] + "…"
+def _short(text: str | None) -> str:
+    return "NULL" if text is None else shortened(text, _WIDEST_VALUE)
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -5,7 +5,7 @@ import sys
 import click
 
 from headrace.basics.errors import UsageError, nearest
-from headrace.cli.summary import printable
+from headrace.cli.terminal import printable
 from headrace.cli.wording import counted, shortened, values_of
 from headrace.cli.workspace import Workspace
 

@@ -9,7 +9,7 @@ import click
 import psycopg2
 from psycopg2.extensions import new_type, register_type, string_types
 
-from headrace.cli.summary import printable
+from headrace.cli.terminal import printable
 from headrace.cli.wording import counted
 from headrace.warehouse.connection import Cursor
 

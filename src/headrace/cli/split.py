@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from headrace.cli.wording import counted
+
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
@@ -31,10 +33,6 @@ def split(
     options = FileOptions(encoding=encoding, delimiter=delimiter, record=parent, parent=parent, key_field=key_field)
     result = split_file(file, options, out)
     for _, output in sorted(result.outputs.items()):
-        click.echo(f"{out / output.path.name}: {_records(output.records)}")
+        click.echo(f"{out / output.path.name}: {counted(output.records, 'record')}")
     for reason, (count, line) in result.set_aside.items():
-        click.echo(f"{out / REJECTS}: {_records(count)} set aside, from line {line} on: {reason}.", err=True)
-
-
-def _records(count: int) -> str:
-    return f"{count:,} record{'s' * (count != 1)}"
+        click.echo(f"{out / REJECTS}: {counted(count, 'record')} set aside, from line {line} on: {reason}.", err=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from headrace.cli.summary import print_aligned, printable
+from headrace.cli.terminal import print_aligned, printable
 from headrace.cli.wording import ago
 from headrace.cli.workspace import Workspace
 

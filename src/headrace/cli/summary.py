@@ -1,7 +1,6 @@
 """What a run prints when it ends."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from textwrap import indent
@@ -9,16 +8,9 @@ from textwrap import indent
 import click
 
 from headrace.basics.outcome import Outcome
+from headrace.cli.terminal import print_aligned, printable
 from headrace.cli.wording import values_of
 
-_COLOURS = {
-    "loaded": "green",
-    "ok": "green",
-    "failed": "red",
-    "locked": "yellow",
-    "skipped": "yellow",
-    "stale": "yellow",
-}
 _REASONS_SHOWN = 5
 
 
@@ -46,20 +38,6 @@ def print_summary(outcomes: Sequence[Outcome]) -> None:
                 err=True,
             )
     print_aligned([_cells(outcome) for outcome in outcomes])
-
-
-def print_aligned(rows: Sequence[Sequence[str]]) -> None:
-    """Each row is a name, a state and figures. A column that is empty throughout is left out."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, state, *figures in rows:
-        coloured = click.style(state.ljust(widths[1]), fg=_COLOURS.get(state))
-        aligned = (figure.rjust(width) for figure, width in zip(figures, widths[2:], strict=True) if width)
-        click.echo("  ".join([printable(name).ljust(widths[0]), coloured, *aligned]))
-
-
-def printable(text: str) -> str:
-    """Data may hold a terminal's control codes."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
 def _cells(outcome: Outcome) -> list[str]:

@@ -7,7 +7,6 @@ import threading
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -28,6 +27,7 @@ from headrace.graph.receipts import Receipts
 from headrace.graph.run import Run
 from headrace.graph.script import note_start, prepare_script
 from headrace.graph.spec import Spec
+from headrace.graph.words import require_known_words
 from headrace.quality.checks import Check
 from headrace.quality.columns import Column
 from headrace.sources.base import Source
@@ -69,7 +69,7 @@ class Pipeline(ForceableTask):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         try:
-            _require_known_words(cls)
+            require_known_words(cls, Pipeline)
             if "name" not in vars(cls):
                 cls.name = snake_case(cls.__name__)
             if not isinstance(cls.after, list | tuple) or not all(map(_is_task, cls.after)):
@@ -135,37 +135,6 @@ def _callers() -> Iterator[str]:
 
 def _is_task(task: object) -> bool:
     return isinstance(task, luigi.Task) or (isinstance(task, type) and issubclass(task, luigi.Task))
-
-
-def _require_known_words(pipeline: type[Pipeline]) -> None:
-    """An attribute of the user's own is fine, unless it looks like a word of the declaration."""
-    words = [word for word in Pipeline.__annotations__ if word not in ("adhoc", "spec")]
-    for word, value in vars(pipeline).items():
-        if word in words and _ends_in_a_comma(word, value):
-            raise UsageError(f"`{word}` is a tuple.", "Remove the comma at the end of its line.")
-        if word.startswith("_") or word in words or hasattr(Pipeline, word):
-            continue
-        meant = get_close_matches(word, words, n=1, cutoff=0.75) or [_USUAL_MISTAKES.get(word, "")]
-        if isinstance(value, Destination) and pipeline.into is None:
-            meant = ["into"]
-        if meant[0]:
-            raise UsageError(f"A pipeline has no `{word}`.", f"Did you mean `{meant[0]}`?")
-
-
-def _ends_in_a_comma(word: str, value: object) -> bool:
-    takes_a_sequence = word in ("checks", "after")
-    return isinstance(value, tuple) and len(value) == 1 and (not takes_a_sequence or isinstance(value[0], list))
-
-
-_USUAL_MISTAKES = {
-    "depends_on": "after",
-    "exclude": "source = Files(..., exclude=[...])",
-    "key": "into = Table(..., key=...)",
-    "mode": "into = Table(..., mode=...)",
-    "retry": "retries",
-    "schedule": "every",
-    "schema": "columns",
-}
 
 
 def _renew_fork_lock() -> None:

@@ -1,6 +1,7 @@
 """What a source or a destination may know about the run that uses it."""
 
 from dataclasses import dataclass, field
+from urllib.parse import quote
 
 from headrace.basics.errors import GuardError
 from headrace.basics.outcome import Outcome
@@ -52,6 +53,4 @@ class Context:
 
 
 def folder_name(owner: Owner) -> str:
-    from urllib.parse import quote
-
     return f"load@{quote(owner.name, safe='')}" if owner.adhoc else owner.name

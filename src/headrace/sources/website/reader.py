@@ -1,10 +1,7 @@
 """A website, opened for one run: an article is a part, and listing the parts is the crawl."""
 
 import time
-from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
-from itertools import islice, takewhile
-from typing import NamedTuple
+from collections.abc import Container, Iterator, Mapping, Sequence, Sized
 
 from headrace.basics.durations import seconds
 from headrace.basics.errors import HeadraceError, UsageError
@@ -19,18 +16,11 @@ from headrace.sources.website.indexes import Walk
 from headrace.sources.website.pages import Misfit, Record, check_selectors
 from headrace.sources.website.sample import SAMPLE_URL, SampleSite
 from headrace.sources.website.store import Link, Store, store_faults
+from headrace.sources.website.watch import Watch
 from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
 
-_MISFITS_IN_A_ROW = 3
-_REFUSED_IN_A_ROW = 5
 _BATCH_ROWS = 500
-
-
-class _Redesign(NamedTuple):
-    urls: set[str]
-    """The links that wait for a mended parser."""
-    error: HeadraceError
 
 
 class SiteReader(Reader):
@@ -51,6 +41,7 @@ class SiteReader(Reader):
         with store_faults(self._path):
             self._store = Store(self._path, keeps_pages=not site.exclude)
         self._articles = Articles(site, self._client, self._store, context, self._has_row)
+        self._watch = Watch(self._store.links, self._articles, self._scope, self._loaded, self._has_row)
 
     def listing(self) -> Listing:
         with store_faults(self._path):
@@ -59,7 +50,7 @@ class SiteReader(Reader):
             walk = Walk(self._site, self._scope, self._client, self._store, self._context)
             walk.run(self._indexes)
             self._fetch(walk.seen)
-            redesign = self._redesign()
+            redesign = self._watch.redesign()
         self._account(walk)
         errors = [*([redesign.error] if redesign else []), *walk.errors, *self._articles.errors.values()]
         held = redesign.urls if redesign else set()
@@ -85,20 +76,11 @@ class SiteReader(Reader):
                 yield Rows(from_records(records.values()), pa.array(records, pa.int64()))
 
     def loaded(self, parts: Sequence[Part]) -> None:
-        """Beside a large corpus, new rows that a column or a check refuses would take weeks to pass `max_rejects`."""
         known = self._loaded
         if any(not part.read for part in parts):  # these were read in this run, and only the ledger has their counts
             known = Ledger.read(self._context.cursor, self._ledger.destination).parts
-        newest = (known[link.url] for link in self._answered() if link.url in known)
-        rejected = (part.name for part in takewhile(lambda part: part.read == part.rejected, newest))
-        refused = (url for url in rejected if not isinstance(self._articles.record(url), Misfit))
         with store_faults(self._path):
-            urls = list(islice(refused, _REFUSED_IN_A_ROW))
-        if len(urls) == _REFUSED_IN_A_ROW:
-            raise HeadraceError(
-                f"A column or a check refuses each of the newest {len(urls)} articles, such as {urls[0]}.",
-                f"`headrace rejects {self._context.owner.name}` tells why. They load once the pipeline is mended.",
-            )
+            self._watch.require_some_accepted(known, self._context.owner.name)
 
     def close(self) -> None:
         self._client.close()
@@ -121,7 +103,7 @@ class SiteReader(Reader):
 
         Each run asks for the newest of those again, and for the others once the site gives good pages.
         """
-        misfits = self._latest_misfits()
+        misfits = self._watch.latest_misfits()
         doubtful = list(misfits) if misfits.keys() - self._loaded.keys() else []
         links = [link for link in self._store.links.values() if self._is_due(link, on_index)]
         links.sort(key=lambda link: link.failures)  # or a few dead links could use up every run's patience
@@ -141,40 +123,6 @@ class SiteReader(Reader):
         was_rejected = link.url in self._loaded and self._context.mode != "mirror"
         return link.due or (link.state == "new" and not was_rejected)
 
-    def _answered(self) -> Iterator[Link]:
-        """The links that gave a page, or were denied one, newest first."""
-        for link in reversed(self._store.links.values()):
-            page_is_lost = link.state == "new" and link.url in self._loaded and link.found > 0
-            gave_page = link.state in ("kept", "denied") or page_is_lost or self._has_row(link.url)
-            if gave_page and not self._scope.skips(link.url):
-                yield link
-
-    def _latest_misfits(self) -> dict[str, Misfit]:
-        """Of the links since the last good article, newest first."""
-        misfits = {}
-        for link in self._answered():
-            if self._has_row(link.url) or not isinstance(record := self._articles.record(link.url), Misfit):
-                break
-            misfits[link.url] = record
-        return misfits
-
-    def _redesign(self) -> _Redesign | None:
-        """One odd page is rejected. A few in a row, in one run or over several, mean that the site has changed."""
-        misfits = self._latest_misfits()
-        waiting = {url: misfit for url, misfit in misfits.items() if url not in self._loaded}
-        if not waiting:
-            return None
-        is_all_that_came = len(waiting) == sum(link.url not in self._loaded for link in self._answered()) > 1
-        if len(misfits) < _MISFITS_IN_A_ROW and not is_all_that_came:
-            return None
-        ((reason, _),) = Counter(misfit.reason for misfit in waiting.values()).most_common(1)
-        url = next(url for url, misfit in waiting.items() if misfit.reason == reason)
-        error = HeadraceError(
-            f"The newest {len(misfits):,} articles give no record. On {url}, {waiting[url]}",
-            "If the site was redesigned, mend `expect` and `parse`. If these are not articles, add them to `skip`.",
-        )
-        return _Redesign(set(waiting), error)
-
     def _set_aside(self, part: Part, misfit: Misfit) -> Reject | Unreadable:
         if self._has_row(part.name) and not self._context.options.allow_shrink:
             way_on = (
@@ -192,14 +140,16 @@ class SiteReader(Reader):
             if (link := self._store.links[url]).state in ("skipped", "disallowed"):
                 walk.skipped[link.detail][url] = None
         for reason, urls in walk.skipped.items():
-            first, *others = urls
-            note(f"Skipped {first[:200]}: it {reason}." + (f" Likewise {len(others):,} more." if others else ""))
+            note(f"Skipped {next(iter(urls))[:200]}: it {reason}.{_likewise(urls)}")
         if articles.outdated:
             url, reason = min(articles.outdated.items())
-            others = list(articles.outdated)[1:]
-            note(f"{url} keeps its row, though now {reason}." + (f" Likewise {len(others):,} more." if others else ""))
+            note(f"{url} keeps its row, though now {reason}.{_likewise(articles.outdated)}")
         if articles.errors:
             note(f"Links that are due for another try: {len(articles.errors):,}.")
+
+
+def _likewise(urls: Sized) -> str:
+    return f" Likewise {len(urls) - 1:,} more." if len(urls) > 1 else ""
 
 
 def _addresses(site: Website, context: Context, ledger: Ledger) -> tuple[list[str], SampleSite | None]:
