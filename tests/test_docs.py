@@ -62,3 +62,10 @@ def test_links_lead_somewhere(page):
 def test_every_public_name_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
     assert [name for name in headrace.__all__ if not re.search(rf"\b{name}\b", manual)] == []
+
+
+def test_every_setting_that_the_engine_reads_is_in_the_table_of_settings():
+    code = "".join(path.read_text() for path in REPOSITORY.glob("src/headrace/**/*.py"))
+    settings = set(re.findall(r'(?:environ\.get\(|SETTING = )"(?!HEADRACE_)([A-Z_]+)"', code))
+    assert {"ALERT_URL", "CLICKHOUSE_URL"} < settings
+    assert [name for name in settings if f"`{name}`" not in (REPOSITORY / "docs/commands.md").read_text()] == []

@@ -1,5 +1,7 @@
 import json
 
+import openpyxl
+
 from headrace import Files
 
 
@@ -71,3 +73,41 @@ def test_wrong_usage_is_told_before_anything_is_loaded(project):
 def test_a_glob_that_matches_nothing_is_told(project):
     result = load(project, "*.cvs")
     assert "No file matches" in result.stdout + result.stderr
+
+
+def test_no_header_keeps_the_first_row_and_sheet_picks_one(project, warehouse):
+    book = openpyxl.Workbook()
+    book.active.append(["other"])
+    sheet = book.create_sheet("March")
+    sheet.append(["name", "city"])
+    sheet.append(["Ann", "Oslo"])
+    book.save(project.root / "f.xlsx")
+    assert load(project, "f.xlsx", "--sheet", "March", "--no-header").returncode == 0
+    assert warehouse.texts("t") == [("Ann", "Oslo"), ("name", "city")]
+
+
+def test_identity_says_what_an_overwritten_file_is(project, warehouse):
+    for day, options, status in ((1, [], 0), (2, [], 1), (2, ["--identity", "content"], 0)):
+        project.write("today.csv", f"day\n{day}\n")
+        assert load(project, "today.csv", "--mode", "append", *options).returncode == status
+    assert warehouse.texts("t") == [("1",), ("2",)]
+
+
+def test_the_ways_past_the_guards_are_options(project, warehouse):
+    warehouse.execute("CREATE TABLE t AS SELECT 7::bigint AS id")
+    for rows, option, after in (("id\n1\n", "--adopt", [("1",)]), ("id\n", "--allow-shrink", [])):
+        project.write("f.csv", rows)
+        before, refused = warehouse.texts("t"), load(project, "f.csv")
+        assert (refused.returncode, option in refused.stderr) == (1, True)
+        assert load(project, "f.csv", option, "--dry-run").returncode == 0
+        assert warehouse.texts("t") == before
+        assert load(project, "f.csv", option).returncode == 0
+        assert warehouse.texts("t") == after
+
+
+def test_outside_a_project_each_folder_shares_the_users_own_warehouse(embedded_project, tmp_path):
+    elsewhere = embedded_project.write("in/f.csv", "id\n1\n").parent
+    assert load(embedded_project, "f.csv", cwd=elsewhere).returncode == 0
+    assert embedded_project.cli("sql", "SELECT id FROM t").stdout == "id\n1\n"
+    assert (tmp_path / "user-data/headrace/data/warehouse").is_dir()
+    assert [path.name for path in embedded_project.root.rglob("*")] == ["in", "f.csv"]
