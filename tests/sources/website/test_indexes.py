@@ -69,11 +69,16 @@ def test_raising_pages_reads_past_what_is_known(project, site, titles):
     assert titles() == list("abcde")
 
 
-def test_a_run_says_when_more_was_published_than_its_pages_hold(project, site):
+def test_a_run_fails_once_when_more_was_published_than_its_pages_hold(project, site, titles):
     site.publish("a")
     project.load(site.source(pages=2))
     site.publish(*"bcdefgh")
-    assert "Raise `pages`" in project.load(site.source(pages=2)).notes[0]
+    outcome = project.run(site.source(pages=2))
+    assert "Articles beyond it may be missed" in outcome.error and "Raise `pages`" in outcome.way_on
+    assert "h" in titles() and "b" not in titles()
+    project.load(site.source(pages=2))
+    project.load(site.source(pages=5))
+    assert titles() == list("abcdefgh")
 
 
 def test_a_page_of_skipped_links_does_not_end_the_walk(project, site, titles):

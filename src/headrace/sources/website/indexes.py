@@ -144,7 +144,11 @@ class Walk:
         self.seen.update(dict.fromkeys(wanted))
         known = [url in self._store.links for url in wanted]
         if self._is_caught_up and number == self._site.pages > 1 and known and not any(known):
-            self._context.note("Even the last index page had only new links, so some may be missed. Raise `pages`.")
+            raise HeadraceError(
+                f"Even {base}, the last of the {number} index pages that are read, has only new links."
+                " Articles beyond it may be missed.",
+                "Raise `pages` to fetch them. To keep up from now on, that or a shorter `every` will do.",
+            )
         return len(met) == count or (self._is_caught_up and bool(known) and all(known))
 
     def _reason_to_skip(self, url: str | None) -> str:
