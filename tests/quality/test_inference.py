@@ -110,11 +110,24 @@ def test_f4_what_is_ambiguous_stays_text_until_it_is_named(tmp_path, values, opt
 def test_the_separator_and_other_columns_speak_for_the_decimal_mark(tmp_path):
     assert column(tmp_path, ["1,250"], ",")[:2] == ("bigint", ["1250"])
     assert column(tmp_path, ["1.250"], ",")[:2] == ("numeric", ["1.250"])
-    assert "v was read with decimal commas" in column(tmp_path, ["1,2"], ",")[2]
     assert typed(tmp_path, "a\tb\n1.250\t2,5\n")[0]["a"] == ("text", ["1.250"])
     columns, found = typed(tmp_path, "a;b\n1.250;1.002,5\n")
     assert columns["a"] == ("bigint", ["1250"])
     assert found.notes == ["a: '1.250' was read with the decimal mark ',' of the other columns."]
+
+
+@pytest.mark.parametrize("values", [["1,2"], ["1,2", "3", "10,11"]])
+def test_what_may_be_lists_in_a_file_of_commas_stays_text(tmp_path, values):
+    type_, texts, note = column(tmp_path, values, ",")
+    assert (type_, texts) == ("text", values)
+    assert 'its commas may separate lists. If not, say decimal=","' in note
+    assert column(tmp_path, values, ",", decimal=",")[0] == "numeric"
+
+
+@pytest.mark.parametrize("other", ["0,5", "3,05", "-1,5", "1,5 €", "1.200,5"])
+def test_an_amount_shows_that_the_commas_in_a_file_of_commas_are_decimal(tmp_path, other):
+    assert column(tmp_path, ["1,2", other], ",")[0] == "numeric"
+    assert typed(tmp_path, f'a,b\n"1,2","{other}"\n')[0]["a"] == ("numeric", ["1.2"])
 
 
 def test_the_value_that_keeps_a_column_text_is_named(tmp_path):

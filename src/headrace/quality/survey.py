@@ -22,6 +22,8 @@ _INFERRED = ("integer", "decimal", "boolean", *TIMES)
 _READABLE = ("text", "json", "float", *_INFERRED)
 _LABELS = re.compile(r"(?:^|_)(?:version|ver|ids|codes|(?:tele)?phone|tel|fax)(?:_(?:no|number|\d))?$")
 _BOTH_MARKS = re.compile(r"\W{0,3}\d{1,3}(?:([.,])\d{3})+(?!\1)(?P<mark>[.,])\d+\W{0,3}")
+_NO_LIST = r"[^\d,\s]|\d\s\d|,0|^\s*0,|,\d{4}"
+"""What a number with a decimal comma may have, and a short list hardly: a sign, groups, a zero beside the comma."""
 
 
 @dataclass
@@ -52,9 +54,25 @@ class Survey:
             return Decision(TEXT)
         is_unusual = question.strict and question.separator == "," and not question.decimal
         if is_unusual and decision.reading and decision.reading.style == ",":
+            if not self._commas_are_decimal(evidence):
+                note = f'{name} stays text: its commas may separate lists. If not, say decimal="," (--decimal).'
+                return Decision(TEXT, note=note)
             note = f'{name} was read with decimal commas. If its values are lists, say decimal="." (--decimal).'
             return replace(decision, note=note)
         return decision
+
+    def _commas_are_decimal(self, evidence: Evidence) -> bool:
+        """In a file of commas `1,2` is as likely a list. It takes an amount, in this column or another, to tell."""
+        if any(pc.any(pc.match_substring_regex(text, _NO_LIST)).as_py() for text in evidence.texts()):
+            return True
+        for rows in self._samples.values():
+            text = as_text(rows[0])
+            amounts = pc.match_substring_regex(text, r"^\s*\d+,\d\d\s*$")
+            numbers = pc.match_substring_regex(text, r"^\W{0,3}\d[\d. ]*(?:,\d\d?)?\W{0,3}$")
+            shows_one = pc.any(pc.and_(pc.match_substring(text, ","), pc.match_substring_regex(text, _NO_LIST)))
+            if not amounts.false_count or (not numbers.false_count and shows_one.as_py()):
+                return True
+        return False
 
     def _typed_fields(self, name: str) -> list[pa.Field]:
         return [field for field in self.fields[name] if not pa.types.is_null(field.type)]
