@@ -212,10 +212,6 @@ def test_names_that_look_like_codes_or_comments_are_a_header(tmp_path, text):
     assert raw(tmp_path, text).lines == [2, 3]
 
 
-def test_a_header_that_may_be_a_row_of_text_is_noted(tmp_path):
-    assert "though 'red' is also a value below it" in raw(tmp_path, "Ann,red\nBob,blue\nCy,red\n").notes
-
-
 @pytest.mark.parametrize("comments", ["# made today, by Ann\n# do not edit\n", "# x\n# made today, by Ann\n"])
 def test_comments_that_hold_the_delimiter_are_no_header(tmp_path, comments):
     found = raw(tmp_path, comments + "id,name\n1,a\n2,b\n")

@@ -2,6 +2,7 @@ import io
 from datetime import date, datetime, time, timedelta
 
 import openpyxl
+import pytest
 import xlwt
 from odf.opendocument import OpenDocumentSpreadsheet
 from odf.table import Table, TableCell, TableRow
@@ -152,3 +153,97 @@ def test_far_cells_do_no_harm_in_another_sheet_or_with_no_value(tmp_path):
     other = book.create_sheet("other")
     other["A1"] = other["CA1000000"] = "x"
     assert raw(tmp_path, saved(book), sheet=1).rows == [("1",)]
+
+
+def ods(*rows):
+    book, table = OpenDocumentSpreadsheet(), Table(name="s")
+    for cells in rows:
+        table.addElement(row := TableRow(numberrowsrepeated=1 if cells else 900_000))
+        for cell in cells or [{}]:
+            cell = {"valuetype": "string", "text": cell} if isinstance(cell, str) else dict(cell)
+            text = cell.pop("text", None)
+            row.addElement(element := TableCell(**cell))
+            if text:
+                element.addElement(P(text=text))
+    book.spreadsheet.addElement(table)
+    return saved(book)
+
+
+def coded_xlsx(number, format_, shown):
+    book = openpyxl.Workbook()
+    book.active["B2"], book.active["C2"], book.active["B3"], book.active["C3"] = "n", "code", number, number
+    book.active["C3"].number_format = book.active["A3"].number_format = book.active["C2"].number_format = format_
+    return saved(book)
+
+
+def coded_xls(number, format_, shown):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("s")
+    for row, (plain, coded) in enumerate([("n", "code"), (number, number)], 1):
+        sheet.write(row, 1, plain)
+        sheet.write(row, 2, coded, xlwt.easyxf(num_format_str=format_))
+    return saved(book)
+
+
+def coded_ods(number, format_, shown):
+    cell = {"valuetype": "float", "value": number}
+    return ods([{}, "n", "code"], [{}, cell | {"text": str(number)}, cell | {"text": shown}])
+
+
+@pytest.mark.parametrize("write", [coded_xlsx, coded_xls, coded_ods])
+@pytest.mark.parametrize(
+    ("number", "format_", "text"),
+    [
+        (731, "00000", "00731"),
+        (1234567, "00000", "1234567"),
+        (7310042, r"00000\-0000", "00731-0042"),
+        (123456789, '0#" "##" "##" "##" "##', "01 23 45 67 89"),
+        (42, '"INV-"0000', "INV-0042"),
+        (7.5, "000", "7.5"),
+        (-7, "000", "-7"),
+        (1200, "#,##0", "1200"),
+    ],
+)
+def test_a_number_that_is_shown_as_a_code_is_that_code(tmp_path, write, number, format_, text):
+    found = raw(tmp_path, write(number, format_, text))
+    assert (found.rows, found.notes) == ([(str(number), text)], "")
+
+
+def test_a_merged_label_in_ods_belongs_to_each_of_its_rows(tmp_path):
+    north = {"valuetype": "string", "text": "north", "numberrowsspanned": 2}
+    found = raw(tmp_path, ods(["region", "town"], [north, "Leeds"], [{}, "York"], [{}, "Hull"]))
+    assert found.rows == [("north", "Leeds"), ("north", "York"), (None, "Hull")]
+
+
+def test_a_far_cell_in_ods_is_refused_and_far_empty_rows_are_not(tmp_path):
+    table = [["id", "name"], ["1", "Ann"], []]
+    assert raw(tmp_path, ods(*table)).rows == [("1", "Ann")]
+    error = raw(tmp_path, ods(*table, [{"numbercolumnsrepeated": 78}, "x"])).error
+    assert "the sheet s reaches to column CA and row 900,003, but is nearly empty" in error
+
+
+def test_a_far_cell_in_xls_is_set_aside(tmp_path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("s")
+    for row, column, value in [(0, 0, "id"), (0, 1, "name"), (1, 0, 1), (1, 1, "Ann"), (9999, 255, "x")]:
+        sheet.write(row, column, value)
+    found = raw(tmp_path, saved(book))
+    assert (found.rows, found.rejects) == (
+        [("1", "Ann")],
+        {10_000: "the row has values beyond the last column of the header"},
+    )
+
+
+def test_a_header_of_merged_cells_in_two_rows_is_one(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (
+        ["Region", "Sales", None, "Costs"],
+        [None, "Q1", "Q2", "Q1", "Q2"],
+        ["N", 1, 2, 3, 4],
+        ["S", 5, 6, 7, 8],
+    ):
+        book.active.append(row)
+    for cells in ("A1:A2", "B1:C1", "D1:E1"):
+        book.active.merge_cells(cells)
+    found = raw(tmp_path, saved(book))
+    assert (found.headers, found.lines) == (["Region", "Sales Q1", "Sales Q2", "Costs Q1", "Costs Q2"], [3, 4])

@@ -1,10 +1,12 @@
 import json
 import random
+from unittest.mock import create_autospec
 
 import pytest
 
 from headrace import Files
 from headrace.sources.files.formats import content
+from headrace.sources.files.formats.json.scanner import Scanner
 from support.reading import raw, typed
 
 
@@ -35,7 +37,7 @@ def test_values_arrive_exactly_and_nested_ones_as_jsonb(project, warehouse):
 
 
 def test_a_column_that_changes_its_kind_far_down_loses_nothing(project, warehouse, monkeypatch):
-    monkeypatch.setattr("headrace.sources.files.formats.json._CELLS_AT_ONCE", 1)
+    monkeypatch.setattr("headrace.sources.files.formats.json.rows._CELLS_AT_ONCE", 1)
     project.write("f.jsonl", '{"a": 1, "b": 1, "c": "x", "d": null}\n{"a": 1.125, "b": "007", "c": [1], "d": true}\n')
     project.load(Files("f.jsonl"))
     assert list(warehouse.types("t").values()) == ["numeric", "text", "jsonb", "boolean"]
@@ -119,3 +121,36 @@ def test_values_that_straddle_two_chunks_are_whole(tmp_path, monkeypatch):
             found = raw(tmp_path, text)
             assert found.rows == [tuple(row.values()) for row in rows]
             assert found.lines[-1] in (4000, 3 + 5 * 3999)
+
+
+ODD_OBJECTS = [
+    *(
+        f'{{"price":{value}}}'
+        for value in ["1.100", "1.125", "7", "1e2", "9" * 30, '"007"', "NaN", "-0.0", "[1]", "true"]
+    ),
+    *(f'{{"n":{value}}}' for value in ["1.0", "1e2", "-0", "01", str(2**63), '"5"', "Infinity", "false", "{}"]),
+    *(f'{{"s":"{text}"}}' for text in ["\\ud83d", "\\ude00", "\\ud83d\\ude00", "a\tb", "\\u0000", "},{", "}{", "\\x"]),
+    *['{"s":5}', '{"n":1,"n":2}', '{"n":null,"n":2}', '{"none":1}', '{"new":1}', "{}", "null", '{"n":\n1}'],
+    *['{"n":1}{"n":2}', '{"n":1},{"n":2}', '{"n":1,}', '{"ok":1}', '{"price" : "1"}'],
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "gap"), [("f.jsonl", "\n"), ("f.jsonl", "\r\n\r\n"), ("f.json", ","), ("f.json", ",\n"), ("f.json", "")]
+)
+def test_both_parsers_give_the_same_rows(tmp_path, monkeypatch, name, gap):
+    monkeypatch.setattr("headrace.sources.files.formats.json.rows._FIRST_BYTES", 100)
+    usual = [f'{{"n":{n},"price":{n}.50,"s":"é\\n{n}","ok":true,"none":null}}' for n in range(10, 20)]
+    for odd in [usual[0], *ODD_OBJECTS]:
+        text = gap.join([*usual, odd, *usual])
+        text = f"[{text}]" if "," in gap else text
+        with monkeypatch.context() as patch:
+            patch.setattr(Scanner, "skip", skip := create_autospec(Scanner.skip, side_effect=Scanner.skip))
+            fast = raw(tmp_path, text, name)
+            patch.setattr(Scanner, "stretch", lambda *_: None)
+            slow = raw(tmp_path, text, name)
+        assert skip.called or odd != usual[0]
+        assert (fast.error, fast.rejects) == (slow.error, slow.rejects), odd
+        if not slow.error:
+            assert fast.lines == slow.lines, odd
+            assert repr(fast.rows[10]) == repr(slow.rows[10]), odd

@@ -1,4 +1,4 @@
-"""File formats. Each is a module with a function `read(content, options, part)`, and a line in `recognise`.
+"""File formats. Each is a module or a package with `read(content, options, part)`, and a line in `recognise`.
 
 `read` yields rows, rejects, notes, jobs and a Description. It raises HeadraceError for a file that cannot be read,
 with a message that is worded to follow the file's name.

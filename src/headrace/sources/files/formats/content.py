@@ -31,6 +31,10 @@ def cut_short(how: str, otherwise: str = "Otherwise get it again.") -> CutShort:
     return CutShort(f"it is cut short{how}.", f"If it is still being written, a later run will load it. {otherwise}")
 
 
+def empty() -> HeadraceError:
+    return HeadraceError("it is empty.", "If it is still being written, a later run will load it.")
+
+
 @contextmanager
 def unpacking() -> Iterator[None]:
     """Around any call that reads packed bytes."""

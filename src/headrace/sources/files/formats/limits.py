@@ -1,5 +1,7 @@
 """The limits past which a file is refused. They are set well above real files."""
 
+from collections.abc import Collection
+
 from headrace.basics.errors import HeadraceError
 
 MAX_RECORD_BYTES = 32 << 20
@@ -28,6 +30,22 @@ def require_small_expansion(size: int, packed_size: int) -> None:
         raise HeadraceError(
             f"it unpacks to over {MAX_EXPANSION:,} times its size, which is the limit.",
             "If it is sound, unpack it first.",
+        )
+
+
+def require_compact(sheet: str, rows: Collection[int], columns: Collection[int], values: int) -> None:
+    """calamine takes memory for every cell between a sheet's first value and its last, empty or not.
+
+    `rows` and `columns` count from 0, and hold at least the first and the last that have a value.
+    """
+    span = values and (max(columns) - min(columns) + 1) * (max(rows) - min(rows) + 1)
+    if span > FREE_SPAN_CELLS + MAX_SPAN_PER_VALUE * values:
+        from xlsxwriter.utility import xl_col_to_name
+
+        raise HeadraceError(
+            f"the sheet {sheet} reaches to column {xl_col_to_name(max(columns))} and row {max(rows) + 1:,},"
+            " but is nearly empty.",
+            "Delete the cells far from its table.",
         )
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headrace.sources.files.formats.dialect import Dialect
+from headrace.sources.files.formats.delimited.dialect import Dialect
 from headrace.sources.files.formats.limits import MAX_RECORD_BYTES, record_too_long
 
 _LF, _CR = 10, 13

@@ -1,26 +1,18 @@
-"""JSON and JSON Lines: each object is a row, and what is nested in it becomes jsonb."""
+"""Where in a JSON file its rows are: on its lines, in a list, or in a list that an object wraps."""
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
-import pyarrow as pa
-
-from headrace.basics.batches import BATCH_BYTES, table_of
-from headrace.basics.decimals import to_decimal
 from headrace.basics.errors import HeadraceError
-from headrace.basics.parts import Reject
-from headrace.basics.types import tag, tagged
-from headrace.basics.values import from_python, to_json
-from headrace.sources.base import Note, Piece, Rows
+from headrace.sources.base import Note, Piece
 from headrace.sources.files.formats.archives import listed
-from headrace.sources.files.formats.content import Content, Description
-from headrace.sources.files.formats.json_scanner import Scanner, Value, not_json
+from headrace.sources.files.formats.content import Content, Description, empty
+from headrace.sources.files.formats.json.rows import batches
+from headrace.sources.files.formats.json.scanner import Scanner, Value, not_json
 from headrace.sources.files.formats.limits import require_few_columns
 from headrace.sources.files.formats.text import decoded, utf8_chunks
 from headrace.sources.files.options import FileOptions
 
-_CELLS_AT_ONCE = 500_000
 _LINES = re.compile(r"\{[^\r\n]*+[\r\n]\s*\{[^\r\n]*\},?[ \t]*(?:[\r\n]|$)|\{[^\r\n]*\}[ \t]*[\r\n]\s*[^\s,\]}]")
 _OPENS_LIST = re.compile(r"[^\r\n]*[\[:]\s*[\r\n]|[^\r\n]*[^}],[ \t]*[\r\n]")
 _OBJECT_FOLLOWS = re.compile(r"[\r\n]\}\s*\{")
@@ -33,14 +25,14 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
     scanner = Scanner(decoded(utf8_chunks(content, options.encoding)))
     start, notes = scanner.ahead(), list[str]()
     if not start:
-        raise HeadraceError("it is empty.", "If it is still being written, a later run will load it.")
+        raise empty()
     spans_lines = start.startswith("[") or re.match(r"\{\s*[\r\n]", start)
     is_lines = not spans_lines and (
         content.suffix in ("jsonl", "ndjson") or (_LINES.match(start) and not _OPENS_LIST.match(start))
     )
     yield Description({"format": "JSON Lines" if is_lines else "JSON"})
     key = None if {"zip", "tar"} & set(content.packings) else options.member
-    yield from _batches(scanner.lines() if is_lines else _documents(scanner, key, notes), part)
+    yield from batches(scanner.lines() if is_lines else _documents(scanner, key, notes), scanner, part)
     yield from map(Note, notes)
 
 
@@ -50,19 +42,7 @@ def _documents(scanner: Scanner, key: str | None, notes: list[str]) -> Iterator[
         raise not_json(scanner.line, "Expecting [ or {")
     if scanner.peek() == "{" and key != "." and not _OBJECT_FOLLOWS.search(scanner.ahead()):
         yield from _wrapped(scanner, key, notes)
-    while found := scanner.peek():
-        if found not in "[{":
-            raise not_json(scanner.line, "Extra data")
-        yield from _items(scanner) if found == "[" else [scanner.value()]
-
-
-def _items(scanner: Scanner) -> Iterator[Value]:
-    scanner.take("[")
-    while scanner.peek() != "]":
-        yield scanner.value()
-        if scanner.take(",]") == "]":
-            return
-    scanner.take("]")
+    yield from scanner.documents()
 
 
 def _wrapped(scanner: Scanner, wanted: str | None, notes: list[str]) -> Iterator[Value]:
@@ -82,7 +62,7 @@ def _wrapped(scanner: Scanner, wanted: str | None, notes: list[str]) -> Iterator
             if listed_at is not None:
                 raise _several(f"it has two lists that could be its rows: {listed_at} and {key}.")
             listed_at = key
-            yield from _items(scanner)
+            yield from scanner.items()
         else:
             rest[key] = scanner.value()
             require_few_columns(len(rest))
@@ -105,39 +85,3 @@ def _wrapped(scanner: Scanner, wanted: str | None, notes: list[str]) -> Iterator
 
 def _several(problem: str) -> HeadraceError:
     return HeadraceError(problem, 'Name a list with member= (--member), or make each object a row with member=".".')
-
-
-def _batches(values: Iterator[Value], part: int) -> Iterator[Piece]:
-    rows: list[dict[str, Any]] = []
-    lines: list[int] = []
-    keys: dict[str, Any] = {}
-    size = 0
-    for line, value, length, fault in values:
-        if fault or not isinstance(value, dict):
-            yield Reject(part, line, fault or "the row is not a JSON object", value if fault else to_json(value))
-            continue
-        rows.append(value)
-        lines.append(line)
-        keys.update(value)
-        require_few_columns(len(keys))
-        size += length
-        if size > BATCH_BYTES // 2 or len(rows) * len(keys) > _CELLS_AT_ONCE:
-            yield _rows(rows, keys, lines, part)
-            rows, lines, size = [], [], 0
-    if rows and not keys:
-        raise HeadraceError("its objects are empty.", "Give each a key for every column.")
-    if rows:
-        yield _rows(rows, keys, lines, part)
-
-
-def _rows(rows: list[dict[str, Any]], keys: dict[str, Any], lines: list[int], part: int) -> Rows:
-    return Rows(table_of(_column(key, [row.get(key) for row in rows]) for key in keys), part, pa.array(lines))
-
-
-def _column(name: str, values: list[Any]) -> tuple[pa.Field, pa.Array]:
-    field, array = from_python(name, values)
-    if tag(field, "sql") == "numeric" and (decimals := to_decimal(array)) is not None:
-        return pa.field(name, decimals.type), decimals
-    if pa.types.is_string(field.type) and not field.metadata:  # JSON has numbers of its own, but no dates
-        return tagged(field, untyped="json"), array
-    return field, array

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from headrace.sources.files.formats.header import SAMPLE_ROWS, GridRow, is_value
+from headrace.sources.files.formats.grid.cells import GridRow, is_value
+from headrace.sources.files.formats.grid.header import SAMPLE_ROWS
 from headrace.sources.files.formats.limits import MAX_RECORD_BYTES
 
 # On a tie the earlier wins, since the later ones are more common inside values.

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from headrace.basics.errors import HeadraceError
@@ -14,6 +15,10 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _LINE_END = re.compile(r"\r\n?|\n")
 # What is left of a word, a number or an escape when the text stops inside it.
 _STUB = re.compile(r"[-+.\w\\]{0,12}\s*")
+# What may stand between two objects.
+_BETWEEN_ITEMS = re.compile(r"[ \t\r\n]*,[ \t\r\n]*(?=\{)")
+_BETWEEN_DOCUMENTS = re.compile(r"[ \t\r\n]*(?=\{)")
+_BETWEEN_LINES = re.compile(r"[\r\n]+(?=\{)")
 
 
 class Value(NamedTuple):
@@ -24,6 +29,15 @@ class Value(NamedTuple):
     fault: str = ""
 
 
+class Stretch(NamedTuple):
+    """Text that looks like objects, with a line end after each. It has not been parsed."""
+
+    data: bytes
+    lines: list[int]
+    """On which each object starts."""
+    end: int
+
+
 class Scanner:
     def __init__(self, texts: Iterator[str]) -> None:
         self._texts = texts
@@ -32,6 +46,7 @@ class Scanner:
         self._line = 1
         self._newline = "\n"
         self._fault = ""
+        self._between: re.Pattern[str] | None = None
         # A float would round, and `dict` would keep only the last value of a repeated key.
         self._decode = json.JSONDecoder(
             parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=self._object, strict=False
@@ -86,8 +101,27 @@ class Scanner:
                 if not self._fill():
                     raise cut_short(f", in the value that starts at line {line}") from None
 
+    def items(self) -> Iterator[Value]:
+        """Those of the list that comes next."""
+        self.take("[")
+        self._between = _BETWEEN_ITEMS
+        while self.peek() != "]":
+            yield self.value()
+            if self.peek() != "]":
+                self.take(",]")
+        self.take("]")
+
+    def documents(self) -> Iterator[Value]:
+        """All the objects that are left, be they in lists or on their own."""
+        while found := self.peek():
+            if found not in "[{":
+                raise not_json(self.line, "Extra data")
+            self._between = _BETWEEN_DOCUMENTS
+            yield from self.items() if found == "[" else [self.value()]
+
     def lines(self) -> Iterator[Value]:
         """The values of JSON Lines, in which a bad line spoils only itself."""
+        self._between = _BETWEEN_LINES
         while self.peek():
             while not (ending := _LINE_END.search(self._text, self._position)) and self._fill():
                 pass
@@ -103,6 +137,26 @@ class Scanner:
                 if not ending and text.startswith("{"):
                     raise cut_short(f", in line {line}", "If it is whole, mend that line.") from None
                 yield Value(line, text, len(text), f"the line is not JSON ({error.msg.removesuffix(' at')})")
+
+    def stretch(self, reach: int) -> Stretch | None:
+        """The objects within `reach` of the one just given, cut apart where the text after that one comes again."""
+        if len(self._text) - self._position < reach:
+            self._fill()
+        gap = self._between and self._between.match(self._text, self._position)
+        if not gap:
+            return None
+        joint = "}" + gap[0] + "{"
+        end = self._text.rfind(joint, gap.end(), gap.end() + reach) + 1
+        objects = self._text[gap.end() : end].split(joint)
+        heights = [text.count(self._newline) for text in objects]
+        if not end or (self._between is _BETWEEN_LINES and any(heights)):
+            return None
+        step = gap[0].count(self._newline)
+        lines = list(accumulate([height + step for height in heights[:-1]], initial=self.line + step))
+        return Stretch(("}\n{".join(objects) + "\n").encode(), lines, end)
+
+    def skip(self, stretch: Stretch) -> None:
+        self._position = stretch.end
 
     def _parse(self, text: str, start: int, line: int) -> tuple[Value, int]:
         self._fault = ""

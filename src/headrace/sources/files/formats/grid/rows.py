@@ -1,4 +1,4 @@
-"""What text files and sheets share: rows of text under a header, some of which are not data."""
+"""Columns of text as rows under their names, less the rows that are not data."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -11,9 +11,10 @@ from headrace.basics.batches import flat
 from headrace.basics.names import distinct_headers
 from headrace.basics.parts import Reject
 from headrace.basics.types import tagged
-from headrace.sources.base import Piece, Rows
-from headrace.sources.files.formats.header import Header
-from headrace.sources.files.formats.margins import footer_rows, title_rows
+from headrace.sources.base import Note, Piece, Rows
+from headrace.sources.files.formats.grid.header import Header
+from headrace.sources.files.formats.grid.margins import footer_rows, title_rows
+from headrace.sources.files.formats.grid.totals import subtotal_rows
 
 _FEW_ROWS = 64
 _BLANKS = " \t\r\n\xa0\ufeff"
@@ -45,12 +46,19 @@ def grid_rows(
 
     is_whole = bool(len(lines)) and lines[0].as_py() <= header.first_line + 2
     set_aside(_odd_rows(cells, lines, header))
+    sums = subtotal_rows(cells, is_whole=is_whole)
+    reasons = {place: "the row holds a subtotal" for place, is_sure in sums.items() if is_sure}
     if is_last:
-        set_aside(footer_rows(cells, lines, is_whole=is_whole))
+        reasons |= footer_rows(cells, lines, reasons, is_whole=is_whole)
+    notes = [
+        Note(f"line {lines[place]} was loaded as data, though it looks like a total of the rows above it.")
+        for place in sorted(sums.keys() - reasons.keys())[:is_whole]
+    ]
+    set_aside(reasons)
     data = pa.Table.from_arrays(cells.columns[: len(names)], schema=_schema(tuple(names), tuple(separators)))
     while header.is_present and data.num_columns > 1 and not names[-data.num_columns] and not _holds_any(data[0]):
         data = data.remove_column(0)  # a margin that was left empty is no column
-    return [Rows(data, part, lines), *rejects]
+    return [Rows(data, part, lines), *rejects, *notes]
 
 
 def _holds_any(column: pa.ChunkedArray) -> bool:

@@ -1,23 +1,22 @@
-"""Delimited text: CSV and its relatives."""
+"""A delimited file as rows and rejects, a block at a time."""
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
 from headrace.basics.batches import flat, text_bytes
 from headrace.basics.parts import Reject
 from headrace.sources.base import Job, Note, Piece, Unreadable
 from headrace.sources.files.formats.content import Content, Description, cut_short
-from headrace.sources.files.formats.framing import Block, blocks
-from headrace.sources.files.formats.grid import grid_rows
-from headrace.sources.files.formats.layout import LINE_END, Layout, find_layout
-from headrace.sources.files.formats.limits import MAX_CELLS
-from headrace.sources.files.formats.margins import is_note
+from headrace.sources.files.formats.delimited.framing import Block, blocks
+from headrace.sources.files.formats.delimited.layout import LINE_END, Layout, find_layout
+from headrace.sources.files.formats.delimited.values import as_table, split
+from headrace.sources.files.formats.grid.margins import is_note
+from headrace.sources.files.formats.grid.rows import grid_rows
 from headrace.sources.files.formats.text import encoding_of, utf8_chunks, wrong_encoding
 from headrace.sources.files.options import FileOptions
 
@@ -44,7 +43,7 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
 def _parse(block: Block, layout: Layout, part: int) -> list[Piece]:
     header, count = layout.header, len(layout.header.names)
     _require_utf8(block)
-    cells, lines, odd = _split(block, layout)
+    cells, lines, odd = split(block, layout)
     rejects = [Reject(part, line, _BROKEN_QUOTE, text.decode()) for line, text in block.broken]
     joined = _swallowing_rows(cells) if layout.dialect.delimiter == "\t" and count > 2 else []
     notes = [
@@ -55,15 +54,17 @@ def _parse(block: Block, layout: Layout, part: int) -> list[Piece]:
     odd.pop(header.line or 0, None)
     for line, values in odd.items():
         if len(values) >= count and not any(map(str.strip, values[count:])):
-            mended[line] = [value or None for value in values[:count]] + [None] * (layout.width - count)
+            mended[line] = values[:count] + [""] * (layout.width - count)
         elif any(map(str.strip, values)):
             reason = f"the row has {len(values)} value{'s' * (len(values) > 1)}, and the header {count}"
             rejects.append(Reject(part, line, reason, values))
     if mended:
-        columns = [pa.array(column, pa.string()) for column in zip(*mended.values(), strict=True)]
         lines = np.concatenate([lines, list(mended)])
         order = np.argsort(lines, kind="stable")
-        cells, lines = pa.concat_tables([cells, pa.table(columns, cells.column_names)]).take(order), lines[order]
+        cells, lines = (
+            pa.concat_tables([cells, as_table(list(mended.values()), layout.width)]).take(order),
+            lines[order],
+        )
     if header.is_present and len(lines) and lines[0] == header.first_line:
         cells, lines = cells.slice(1), lines[1:]
     separators = [layout.dialect.delimiter] * count
@@ -86,50 +87,6 @@ def _swallowing_rows(cells: pa.Table) -> list[int]:
 
 def _is_cut(last: Reject, columns: int) -> bool:
     return last.reason == _BROKEN_QUOTE or (len(last.original) < columns and not is_note(last.original[0]))
-
-
-def _split(block: Block, layout: Layout) -> tuple[pa.Table, np.ndarray, dict[int, list[str]]]:
-    """The rows of the usual width and their lines, and the values of every other row by its line."""
-    dialect = layout.dialect
-    names, converting = _columns(layout.width, layout.quotes_all)
-    if not len(block.lines):
-        return pa.schema(converting.column_types).empty_table(), block.lines, {}
-    odd: dict[int, list[str]] = {}
-    standard = dialect._replace(backslash=False, padded=block.padded)
-
-    def set_aside(row: csv.InvalidRow) -> str:
-        is_endless = row.actual_columns > MAX_CELLS
-        odd[row.number - 1] = [row.text] if is_endless else next(standard.rows(row.text + "\n")).cells
-        return "skip"
-
-    cells = csv.read_csv(
-        pa.BufferReader(block.data),
-        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block.data) + 1),
-        csv.ParseOptions(
-            delimiter=dialect.delimiter,
-            quote_char=dialect.quote or False,
-            newlines_in_values=True,
-            invalid_row_handler=set_aside,
-        ),
-        converting,
-    )
-    if block.padded:
-        trimmed = [pc.ascii_trim(column, " ") for column in cells.columns]
-        cells = pa.table([pc.if_else(pc.equal(column, ""), None, column) for column in trimmed], names)
-    values = {int(block.lines[row]): found for row, found in odd.items()}
-    return cells, np.delete(block.lines, list(odd)) if odd else block.lines, values
-
-
-@lru_cache(maxsize=64)
-def _columns(width: int, quotes_all: bool) -> tuple[list[str], csv.ConvertOptions]:
-    names = [str(place) for place in range(width)]
-    return names, csv.ConvertOptions(
-        column_types=dict.fromkeys(names, pa.string()),
-        check_utf8=False,
-        null_values=[""],
-        strings_can_be_null=True,
-        quoted_strings_can_be_null=quotes_all,
-    )
 
 
 def _require_utf8(block: Block) -> None:

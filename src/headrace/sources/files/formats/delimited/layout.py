@@ -8,8 +8,9 @@ from statistics import median
 from typing import NamedTuple
 
 from headrace.basics.errors import HeadraceError
-from headrace.sources.files.formats.dialect import Dialect, find_dialect
-from headrace.sources.files.formats.header import SAMPLE_ROWS, GridRow, Header, find_header, is_value
+from headrace.sources.files.formats.delimited.dialect import Dialect, find_dialect
+from headrace.sources.files.formats.grid.cells import GridRow, is_value
+from headrace.sources.files.formats.grid.header import SAMPLE_ROWS, Header, find_header
 from headrace.sources.files.options import FileOptions
 
 LINE_END = re.compile(rb"\r\n|\n|\r")

@@ -1,0 +1,32 @@
+"""What a workbook's file tells of a sheet, and calamine does not."""
+
+import re
+from dataclasses import dataclass, field
+
+Span = tuple[tuple[int, int], tuple[int, int]]
+"""The row and the column of a first and a last cell. Here and below they count from 0."""
+
+_DECORATION = re.compile(r'\[\$-\w+\]|;@$|["\\]')
+_MASK = re.compile(r"(?:[A-Z]{1,5}-?)?0[0# /-]*[0#]")
+
+
+@dataclass
+class Details:
+    masks: dict[int, dict[int, str]] = field(default_factory=dict)
+    """By row and column, for the numbers that are shown as codes."""
+    merged: list[Span] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def mask_of(number_format: str) -> str:
+    """`00000-0000` for a format that makes a code of a number by giving it leading zeros. Otherwise empty."""
+    mask = _DECORATION.sub("", number_format)
+    return mask.replace("#", "0") if _MASK.fullmatch(mask) else ""
+
+
+def masked(number: int, mask: str) -> str:
+    """The number as the sheet shows it. Digits that the mask has no room for stand at its first zero."""
+    prefix, *between = mask.split("0")
+    digits = str(number).zfill(len(between))
+    spare = len(digits) - len(between)
+    return prefix + digits[:spare] + "".join(map(str.__add__, digits[spare:], between))

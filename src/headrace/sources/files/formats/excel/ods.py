@@ -1,0 +1,70 @@
+"""The details of the sheets in an ods file."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from zipfile import ZipFile
+
+from lxml import etree
+
+from headrace.sources.files.formats.content import cut_short
+from headrace.sources.files.formats.excel.details import Details
+from headrace.sources.files.formats.limits import require_compact
+
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
+_CODE = re.compile(r"(?:[A-Z]{1,5}-?)?0\d[\d /-]*|[A-Z]{1,5}-?\d+|\d+(?:-\d+)+")
+
+
+def details(archive: ZipFile) -> dict[str, Details]:
+    """By sheet. calamine loads every sheet when it opens the file, so each must be compact."""
+    found: dict[str, Details] = {}
+    rows, columns, count, top = set[int](), set[int](), 0, 0
+    sheet = Details()
+    for element in _rows_and_tables(archive):
+        if element.tag == f"{_TABLE}table":
+            require_compact(name := element.get(f"{_TABLE}name", ""), rows, columns, count)
+            found[name], sheet = sheet, Details()
+            rows, columns, count, top = set(), set(), 0, 0
+            continue
+        height, masks = _count(element, "rows-repeated"), dict[int, str]()
+        for places, cell in _filled_cells(element):
+            rows.update((top, top + height - 1))
+            columns.update((places[0], places[-1]))
+            count += len(places) * height
+            if cell.get(_TYPE) == "float" and _CODE.fullmatch(shown := cell.findtext("*") or ""):
+                masks |= dict.fromkeys(places, re.sub(r"\d", "0", shown))
+            if (tall := _count(cell, "rows-spanned")) > 1:
+                last = (top + tall - 1, places[0] + _count(cell, "columns-spanned") - 1)
+                sheet.merged.append(((top, places[0]), last))
+        if masks:
+            sheet.masks |= dict.fromkeys(range(top, top + height), masks)
+        top += height
+    return found
+
+
+def _rows_and_tables(archive: ZipFile) -> Iterator[Any]:
+    """Each table comes after its rows."""
+    with archive.open("content.xml") as xml:
+        try:
+            tags = [f"{_TABLE}table-row", f"{_TABLE}table"]
+            for _, element in etree.iterparse(xml, tag=tags, resolve_entities=False, huge_tree=True):
+                yield element
+                element.clear()
+        except etree.XMLSyntaxError as error:
+            raise cut_short(f" or damaged ({error.msg})") from None
+
+
+def _filled_cells(row: Any) -> Iterator[tuple[range, Any]]:
+    """Each with the columns that it is repeated in."""
+    places = range(0)
+    for cell in row:
+        places = range(places.stop, places.stop + _count(cell, "columns-repeated"))
+        if cell.get(_TYPE):
+            yield places, cell
+
+
+def _count(element: Any, what: str) -> int:
+    """No sheet has more than 2**24 rows, or 2**14 columns."""
+    text = element.get(f"{_TABLE}number-{what}", "")
+    return min(max(1, int(text[:9])), 1 << (24 if "rows" in what else 14)) if text.isdecimal() else 1

@@ -1,0 +1,1 @@
+"""What text files and sheets share: rows of text under a header, some of which are not data."""

@@ -1,0 +1,106 @@
+"""JSON objects as batches of rows.
+
+Python's parser gives the columns their types. Arrow's is many times faster, but rounds numbers unless it is told their
+type, and names no line for a fault. So it gets the objects that follow a batch, while their types stay the same.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import json as arrow_json
+
+from headrace.basics.batches import BATCH_BYTES, table_of
+from headrace.basics.decimals import to_decimal
+from headrace.basics.errors import HeadraceError
+from headrace.basics.parts import Reject
+from headrace.basics.types import tag, tagged
+from headrace.basics.values import from_python, to_json
+from headrace.sources.base import Piece, Rows
+from headrace.sources.files.formats.json.scanner import Scanner, Stretch, Value
+from headrace.sources.files.formats.limits import require_few_columns
+
+_CELLS_AT_ONCE = 500_000
+_BYTES_AT_ONCE = BATCH_BYTES // 2
+_FIRST_BYTES = 64 << 10
+_NEVER_ESCAPED = re.compile(r"[\w $%()#:.-]*", re.ASCII)
+
+
+def batches(values: Iterator[Value], scanner: Scanner, part: int) -> Iterator[Piece]:
+    """`values` come from `scanner`."""
+    rows: list[dict[str, Any]] = []
+    lines: list[int] = []
+    keys: dict[str, Any] = {}
+    size, most = 0, _FIRST_BYTES
+    for line, value, length, fault in values:
+        if fault or not isinstance(value, dict):
+            yield Reject(part, line, fault or "the row is not a JSON object", value if fault else to_json(value))
+            continue
+        rows.append(value)
+        lines.append(line)
+        keys.update(value)
+        require_few_columns(len(keys))
+        size += length
+        if keys and (size > most or len(rows) * len(keys) > _CELLS_AT_ONCE):
+            data = _table(rows, keys)
+            yield Rows(data, part, pa.array(lines))
+            reach = min(_BYTES_AT_ONCE, size * _CELLS_AT_ONCE // (len(rows) * len(keys)))
+            rows, lines, size, most = [], [], 0, min(2 * most, _BYTES_AT_ONCE)
+            while _suits_arrow(data.schema) and (stretch := scanner.stretch(reach)):
+                if (alike := _parsed_as(data.schema, stretch)) is None:
+                    break
+                scanner.skip(stretch)
+                yield Rows(alike, part, pa.array(stretch.lines))
+    if rows and not keys:
+        raise HeadraceError("its objects are empty.", "Give each a key for every column.")
+    if rows:
+        yield Rows(_table(rows, keys), part, pa.array(lines))
+
+
+def _table(rows: list[dict[str, Any]], keys: dict[str, Any]) -> pa.Table:
+    return table_of(_column(key, [row.get(key) for row in rows]) for key in keys)
+
+
+def _column(name: str, values: list[Any]) -> tuple[pa.Field, pa.Array]:
+    field, array = from_python(name, values)
+    if tag(field, "sql") == "numeric" and (decimals := to_decimal(array)) is not None:
+        return pa.field(name, decimals.type), decimals
+    if pa.types.is_string(field.type) and not field.metadata:  # JSON has numbers of its own, but no dates
+        return tagged(field, untyped="json"), array
+    return field, array
+
+
+def _suits_arrow(schema: pa.Schema) -> bool:
+    """Not if a column is nested or mixed, or has decimals under a key that may be spelled in several ways."""
+    return all(
+        (not field.metadata or tag(field, "untyped") == "json")
+        and (not pa.types.is_decimal(field.type) or _NEVER_ESCAPED.fullmatch(field.name))
+        for field in schema
+    )
+
+
+def _parsed_as(schema: pa.Schema, stretch: Stretch) -> pa.Table | None:
+    """None unless every object is sound, and every value is just what its column's type holds."""
+    if len(stretch.lines) * len(schema) > 4 * _CELLS_AT_ONCE:
+        return None
+    misfits = "|".join(_misfit(field.name, field.type) for field in schema if pa.types.is_decimal(field.type))
+    try:
+        if misfits and pc.match_substring_regex(pa.scalar(stretch.data), misfits).as_py():
+            return None
+        data = arrow_json.read_json(
+            pa.BufferReader(stretch.data),
+            arrow_json.ReadOptions(use_threads=False, block_size=len(stretch.data) + 1),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+        data.validate(full=True)
+    except pa.ArrowInvalid:
+        return None
+    return pa.Table.from_arrays(data.columns, schema=schema) if len(data) == len(stretch.lines) else None
+
+
+def _misfit(key: str, type_: pa.Decimal128Type) -> str:
+    """A pattern for the values that Arrow might bend to fit a decimal: strings, exponents and further digits."""
+    whole, fraction = type_.precision - type_.scale + 1, type_.scale + 1
+    return rf'"{re.escape(key)}"\s*:\s*(?:"|[-\d.]+[eE]|-?\d{{{whole}}}|-?\d+\.\d{{{fraction}}})'
