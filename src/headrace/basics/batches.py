@@ -158,16 +158,22 @@ def even_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
             waiting, size = [], 0
         waiting.append(table)
         size += table.get_total_buffer_size() + 256 * table.num_columns
-        if size >= BATCH_BYTES // 2:
+        if size >= _enough_bytes(table):
             yield from _cut(waiting, size)
             waiting, size = [], 0
     if waiting:
         yield from _cut(waiting, size)
 
 
+def _enough_bytes(table: pa.Table) -> int:
+    """Each column of a batch has a fixed cost, so a very wide table needs larger batches."""
+    return BATCH_BYTES // 2 * min(1 + table.num_columns // 100, 6)
+
+
 def _cut(tables: list[pa.Table], size: int) -> Iterator[pa.Table]:
     table = pa.concat_tables(tables)
-    pieces = 1 if size < 4 * BATCH_BYTES else max(1, table.nbytes // (2 * BATCH_BYTES))
+    enough = _enough_bytes(table)
+    pieces = 1 if size < 8 * enough else max(1, table.nbytes // (4 * enough))
     step = max(1, -(-len(table) // pieces))
     for start in range(0, max(1, len(table)), step):
         yield table.slice(start, step).combine_chunks()

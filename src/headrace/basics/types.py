@@ -100,6 +100,8 @@ def wider(first: pa.Field, second: pa.Field) -> pa.Field | None:
         return first
     if one is None:
         return second
+    if one == other and pa.string() in (first.type, second.type):  # decimals, and text for a batch with a NaN
+        return first if pa.types.is_string(first.type) else second
     if first.type == second.type:
         numeric = base_type(one) == base_type(other) == "numeric" and pa.types.is_string(first.type)
         return text_field(first.name, "numeric") if numeric else first.remove_metadata()
@@ -130,7 +132,7 @@ def unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
     for schema in schemas:
         for field in schema:
             seen = fields.get(field.name, field)
-            both = wider(seen, field)
+            both = seen if seen.equals(field, check_metadata=True) else wider(seen, field)
             if both is None:
                 raise HeadraceError(
                     f"The column {field.name} is {sql_type(seen)} in some rows and {sql_type(field)} in others.",

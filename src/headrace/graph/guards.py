@@ -71,8 +71,7 @@ def guard_rejects(plan: Plan, read: Sequence[Part], reasons: Counter[tuple[int, 
 
 def _rest_of_the_source(plan: Plan) -> list[Part]:
     """A folder or a table is what it holds now. A site is also the articles that it no longer lists."""
-    source = plan.spec.source
-    if plan.context.mode == "mirror" or source.is_files or source.is_database:
+    if plan.is_one_set or plan.spec.source.is_files:
         return plan.unchanged
     return [part for part in plan.known.values() if part.id not in plan.names]
 

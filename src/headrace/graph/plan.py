@@ -37,6 +37,11 @@ class Plan:
         """The real source is taking over from the sample."""
         return self.ledger.memory.sample and not self.reader.is_sample
 
+    @property
+    def is_one_set(self) -> bool:
+        """The parts are cuts through the rows that the source has now, and not arrivals that each stand alone."""
+        return self.context.mode == "mirror" or self.spec.source.is_database
+
     @cached_property
     def excluded(self) -> Exclusion:
         return Exclusion(as_names(self.spec.source.exclude))
@@ -104,7 +109,7 @@ class Plan:
     @cached_property
     def dropped(self) -> list[Part]:
         """Parts that have left the source, and leave the ledger with their rejects."""
-        if self.context.mode != "mirror" and not self.spec.source.is_database:
+        if not self.is_one_set:
             return []
         return [self.known[name] for name in self.known.keys() - {part.name for part in self.listing.parts}]
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace.basics.batches import PART, columns_of, even_batches, flat, reject_rows, runs_of
-from headrace.basics.decimals import scales
+from headrace.basics.decimals import most_digits
 from headrace.basics.errors import HeadraceError, nearest
 from headrace.basics.functions import rowwise
 from headrace.basics.parallel import Done
@@ -63,8 +63,7 @@ def _scales(plan: Plan, validated: Checkpoint) -> dict[str, int]:
     for batch in validated.batches() if unbounded else ():
         for field in batch.schema:
             if field.name in unbounded and is_numeric_text(field):
-                scale = pc.max(scales(flat(batch[field.name]))).as_py()
-                found[field.name] = max(found.get(field.name, 0), scale or 0)
+                found[field.name] = max(found.get(field.name, 0), most_digits(flat(batch[field.name]))[1])
     return found
 
 

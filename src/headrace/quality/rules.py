@@ -33,7 +33,8 @@ class Validated:
     batch: pa.Table
     originals: pa.Table | None
     """The same rows as the source gave them, for as long as one may still be rejected."""
-    rejects: list[Reject] = field(default_factory=list)
+    set_aside: list[tuple[str, pa.Table]] = field(default_factory=list)
+    """Rows as the source gave them, under each reason."""
     nulled: Counter[str] = field(default_factory=Counter)
     misfit_columns: set[str] = field(default_factory=set)
     profile: Profile = field(default_factory=Profile)
@@ -45,10 +46,14 @@ class Validated:
         for reason, failed in failures:
             if failed.true_count:
                 first = failed if gone is None else pc.and_not(failed, gone)
-                self.rejects += reject_rows(self.originals.filter(first), reason)
+                self.set_aside.append((reason, self.originals.filter(first)))
                 gone = failed if gone is None else pc.or_(gone, failed)
         if gone is not None:
             self.batch, self.originals = (rows.filter(pc.invert(gone)) for rows in (self.batch, self.originals))
+
+    def rejects(self) -> list[Reject]:
+        """Made only on demand, as a wrong guess at a type sets many rows aside for nothing."""
+        return [reject for reason, rows in self.set_aside for reject in reject_rows(rows, reason)]
 
     def finish(self) -> "Validated":
         self.originals = None

@@ -99,17 +99,18 @@ class Validator:
         return field_of(name, convert(pa.nulls(1, pa.string()), reading).values, reading)
 
     def _verified(self, results: Iterator[Validated]) -> Iterator[Validated]:
-        for result in results:
+        for place, result in enumerate(results):
             doubted = {name: self.decisions[name] for name in result.misfit_columns if not self.decisions[name].final}
             before = {name: (each.reading, each.by_part) for name, each in self.decisions.items()} if doubted else {}
             self._decide(doubted, guess=False)
             if any((self.decisions[name].reading, self.decisions[name].by_part) != was for name, was in before.items()):
-                self._decide(self._wrong_guesses(), guess=False)
+                if place:  # work is lost, so this must be the last time
+                    self._decide(self._wrong_guesses(), guess=False)
                 raise TypesChanged
             yield result
 
     def _wrong_guesses(self) -> set[str]:
-        """From one pass over all columns, so that the batches are validated twice at most."""
+        """From one pass over all columns, so that they are all mended at once."""
         guesses = {name: each.reading for name, each in self.decisions.items() if each.reading and not each.final}
 
         def misfitting(batch: pa.Table) -> list[str]:
@@ -164,6 +165,6 @@ def _joined(pieces: list[Validated]) -> Validated:
         originals = [spelled(raw) for raw in originals]
     whole = Validated(concatenated([piece.batch for piece in pieces]), concatenated(originals))
     for piece in pieces:
-        whole.rejects += piece.rejects
+        whole.set_aside += piece.set_aside
         whole.nulled += piece.nulled
     return whole

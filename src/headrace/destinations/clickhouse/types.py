@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.decimals import scales
+from headrace.basics.decimals import most_digits
 from headrace.basics.types import TIMESTAMP, TIMESTAMP_UTC, base_type, sql_type
 from headrace.destinations.clickhouse.session import literal
 
@@ -78,9 +78,7 @@ def _decimal_holding(values: Iterable[pa.Array]) -> str:
     for text in values:
         if pc.any(pc.match_substring_regex(text, "[^-.0-9]")).as_py():  # NaN or Infinity
             return TEXT
-        places = scales(text)
-        scale = max(scale, pc.max(places).as_py() or 0)
-        whole = max(whole, pc.max(pc.subtract(pc.binary_length(text), places)).as_py() or 0)
+        whole, scale = map(max, (whole, scale), most_digits(text))
     return _decimal(whole + scale, scale)
 
 

@@ -12,7 +12,7 @@ from pgpq import ArrowToPostgresBinaryEncoder
 from psycopg2.sql import SQL, Composable, Identifier
 
 from headrace.basics.batches import as_integers, as_text, flat, text_bytes
-from headrace.basics.decimals import scales, to_decimal
+from headrace.basics.decimals import has_one_scale, to_decimal
 from headrace.basics.parallel import in_threads
 from headrace.basics.types import INFINITY, SQL_TYPES, base_type
 from headrace.warehouse.connection import Cursor
@@ -133,7 +133,7 @@ def _from_text(text: pa.Array, sql: str) -> pa.Array | None:
         uuids = pa.FixedSizeBinaryArray.from_buffers(pa.binary(16), len(text), [None, pa.py_buffer(packed)])
         return pc.if_else(text.is_valid(), uuids.cast(pa.binary()), None)
     # A decimal array has one scale, and a numeric without a declared one keeps each value's own.
-    if base_type(sql) == "numeric" and (sql != "numeric" or len(pc.unique(scales(text)).drop_null()) == 1):
+    if base_type(sql) == "numeric" and (sql != "numeric" or has_one_scale(text)):
         return to_decimal(text)
     return None
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from headrace.basics.batches import BATCH_BYTES, flat, text_bytes
+from headrace.basics.batches import BATCH_BYTES, flat, table_of, text_bytes
 from headrace.basics.types import INFINITY, SQL_TYPES, base_type, tagged
 from headrace.sources.base import Rows
 from headrace.sources.database.snapshot import BEGIN, SOURCE
@@ -29,10 +29,16 @@ _DAYS_IN_400_YEARS = 146_097
 
 def schema_of(names: Sequence[str], types: Sequence[str]) -> pa.Schema:
     def field(name: str, sql: str) -> pa.Field:
-        plain = pa.field(name, _ARROW_TYPES.get(base_type(sql), pa.string()))
+        plain = pa.field(name, _short_decimal(sql) or _ARROW_TYPES.get(base_type(sql), pa.string()))
         return plain if sql in _ARROW_TYPES else tagged(plain, sql=sql)
 
     return pa.schema(map(field, names, types))
+
+
+def _short_decimal(sql: str) -> pa.DataType | None:
+    """A longer one would leave a product too few digits, and Arrow spells a finer one with an exponent."""
+    found = re.fullmatch(r"numeric\((\d+),([0-6])\)", sql)
+    return pa.decimal128(int(found[1]), int(found[2])) if found and int(found[2]) <= int(found[1]) <= 18 else None
 
 
 def copied_blocks(cursor: Cursor, query: str) -> Iterator[bytes]:
@@ -88,10 +94,13 @@ def parse(block: bytes, schema: pa.Schema) -> list[Rows]:
     types = [pa.string() if pa.types.is_binary(type_) else type_ for type_ in schema.types]
     try:
         table = _split(block, types)
-    except pa.ArrowInvalid:  # a date that is infinite, before Christ or after the year 9999
-        table = _split(block, [pa.string() if type_ in INFINITY else type_ for type_ in types])
+    except pa.ArrowInvalid:  # NaN, or a date that is infinite, before Christ or after the year 9999
+        table = _split(
+            block, [pa.string() if each in INFINITY or pa.types.is_decimal(each) else each for each in types]
+        )
     columns = [_decoded(flat(values), type_) for values, type_ in zip(table.columns[1:], schema.types, strict=True)]
-    return [Rows(pa.Table.from_arrays(columns, schema=schema), flat(table[0]))]
+    data = table_of((field.with_type(values.type), values) for field, values in zip(schema, columns, strict=True))
+    return [Rows(data, flat(table[0]))]
 
 
 def _split(block: bytes, types: Sequence[pa.DataType]) -> pa.Table:
@@ -116,6 +125,8 @@ def _decoded(values: pa.Array, type_: pa.DataType) -> pa.Array:
         return values
     if pa.types.is_binary(type_):
         return pa.array([None if text is None else bytes.fromhex(text[3:]) for text in values.to_pylist()], type_)
+    if pa.types.is_decimal(type_):
+        return values if pc.any(pc.equal(values, "NaN")).as_py() else values.cast(type_)
     if type_ in INFINITY:
         width = pa.int32() if type_ == pa.date32() else pa.int64()
         return pa.array(
