@@ -2,5 +2,5 @@
 
 from headrace.basics.imports import hidden
 
-with hidden("requests"):  # Luigi can do without, and it is a sixth of an idle run
+with hidden("requests"), hidden("tornado"):  # Luigi can do without, and they are a quarter of an idle run
     import luigi  # noqa: F401

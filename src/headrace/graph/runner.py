@@ -1,8 +1,10 @@
 """Running pipelines side by side, and gathering what each did."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 
 import luigi
 from luigi.task import flatten
@@ -20,6 +22,9 @@ from headrace.graph.scheduler import build
 from headrace.warehouse.access import open_warehouse
 from headrace.warehouse.context import Options
 from headrace.warehouse.runs import record_waiting
+
+_MANY_BUSY = 4
+_RECENT_SECONDS = 150
 
 
 def run_pipelines(
@@ -42,6 +47,8 @@ def run_pipelines(
     ours = [task for task in tasks if isinstance(task, Pipeline)]
     workers = workers or len(ours)
     replace(run, is_isolated=workers > 1 or (then_exit and len(tasks) == 1)).begin()
+    if workers > 1 and sum(_is_busy(task, project) for task in ours) >= _MANY_BUSY:
+        import_module("headrace.graph.stages")  # once, and not in each worker
     failures: dict[str, str] = {}
     try:
         with suppress(Interrupted), passing_signals_on():
@@ -58,6 +65,14 @@ def run_pipelines(
     else:
         _record_skipped(project, outcomes)
     return list(outcomes.values())
+
+
+def _is_busy(pipeline: Pipeline, project: Project) -> bool:
+    """Whether it is likely to load rows, as it never has or has just done so."""
+    try:
+        return time.time() - (project.folder("loaded") / pipeline.name).stat().st_mtime < _RECENT_SECONDS
+    except FileNotFoundError:
+        return True
 
 
 def _with_requirements(task: luigi.Task) -> Iterator[luigi.Task]:
