@@ -304,6 +304,23 @@ def test_f20_null_is_never_taken_for_empty_text(project, house, warehouse, type_
     ]
 
 
+@pytest.mark.parametrize("into", [APPEND, MIRROR])
+def test_a_string_column_gets_a_files_text_as_it_is(project, house, into):
+    house.execute(f"CREATE TABLE t (id Int64, UnitPrice String, day String, ok String) {ENGINE}")
+    house.execute("INSERT INTO t VALUES (1, '1.5', '25/03/2031', 'yes')")
+    project.write("in/a.csv", "id,UnitPrice,day,ok\n1,1.5,25/03/2031,yes\n2,2.25,,no\n")
+    assert project.load(FOLDER, into, adopt=True).added == 1
+    project.write("in/b.csv", "id,UnitPrice,day,ok\n3,n/a,,\n")
+    assert project.load(FOLDER, into).rejected == 0
+    assert house.texts() == [("1", "1.5", "25/03/2031", "yes"), ("2", "2.25", "", "no"), ("3", "n/a", "", "")]
+
+
+def test_a_null_in_json_is_no_empty_cell(project, house):
+    house.execute(f"CREATE TABLE t (id Int64, note String) {ENGINE}")
+    project.write("in/a.jsonl", '{"id": 1, "note": "a"}\n{"id": 2, "note": null}\n')
+    assert project.load(Files("in/*.jsonl"), APPEND, adopt=True).rejected == 1
+
+
 NOON = datetime(2031, 7, 1, 12)
 
 

@@ -97,6 +97,16 @@ def test_adopting_in_append_keeps_the_rows_and_the_types_and_doubles_none(projec
     assert warehouse.value("SELECT price::text FROM t WHERE id = 3") == "0.125"
 
 
+def test_an_adopted_text_column_gets_a_files_text_as_it_is(project, warehouse):
+    warehouse.execute(
+        "CREATE TABLE t (p text, d varchar(10), ok text); INSERT INTO t VALUES ('1.5', '25/03/2031', 'yes')"
+    )
+    project.write("in/a.csv", "p,d,ok\n1.5,25/03/2031,yes\n2.25,26/03/2031,no\n")
+    project.load(FOLDER, adopt=True)
+    project.load(FOLDER, columns={"ok": Text()}, force=True)
+    assert warehouse.texts("t") == [("1.5", "25/03/2031", "yes"), ("2.25", "26/03/2031", "no")]
+
+
 def test_two_pipelines_do_not_fill_one_table(project):
     project.write("t.csv", "id\n1\n")
     project.load(FILE)

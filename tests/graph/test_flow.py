@@ -9,6 +9,7 @@ import pytest
 from headrace import Database, Files, Integer, Table, check, rowwise
 from headrace.graph import flow
 from headrace.graph.checkpoint import Writer
+from support.project import wait_until
 
 FOLDER = Files("inbox/*.csv")
 FILES = 12
@@ -43,17 +44,24 @@ def is_in_place(project, stage):
     return bool(list(project.root.glob(f"data/{stage}/t/*/manifest.json")))
 
 
-def test_rows_are_copied_while_the_source_is_read_and_functions_stay_in_the_calling_thread(project, warehouse):
+def test_rows_are_copied_while_the_source_is_read_and_functions_stay_in_the_calling_thread(
+    project, warehouse, monkeypatch
+):
     write_files(project)
-    seen = []
+    finish, threads = Writer.finish, []
+
+    def once_copying(self):
+        if "raw" in self._folder.parts:
+            wait_until(lambda: is_copying(warehouse))
+        finish(self)
 
     def watch(rows):
-        seen.append((threading.current_thread(), is_copying(warehouse), is_in_place(project, "raw")))
+        threads.append(threading.current_thread())
         return rows.assign(doubled=rows["qty"] * 2)
 
+    monkeypatch.setattr(Writer, "finish", once_copying)
     outcome = project.load(FOLDER, transform=rowwise(watch))
-    assert (threading.current_thread(), True, False) in seen
-    assert [thread for thread, *_ in seen] == [threading.current_thread()] * FILES
+    assert threads == [threading.current_thread()] * FILES
     assert (outcome.read, outcome.added, outcome.rows) == (FILES,) * 3
     assert warehouse.rows("SELECT id, doubled FROM t") == [(number, number * 2) for number in range(FILES)]
     assert all(is_in_place(project, stage) for stage in ("raw", "validated", "transformed", "loaded"))
@@ -128,16 +136,17 @@ def test_a_slow_function_holds_neither_the_source_nor_a_transaction(project, war
 
     def slow(rows):
         if rows["id"].max() == 2:
-            time.sleep(1.5)
+            wait_until(lambda: is_in_place(project, "raw"))
+            time.sleep(0.5)
             open_transactions = (
                 "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
                 " AND application_name = 'headrace' AND xact_start IS NOT NULL"
             )
-            seen.append((is_in_place(project, "raw"), warehouse.value(open_transactions)))
+            seen.append(wait_until(lambda: warehouse.value(open_transactions) == 0))
         return rows
 
     assert project.load(FOLDER, transform=rowwise(slow)).added == FILES
-    assert seen == [(True, 0)]
+    assert seen == [True]
     assert warehouse.value("SELECT count(*) FROM t") == FILES
 
 

@@ -47,6 +47,8 @@ class Change:
     """The columns that it may not hold."""
     is_sample: bool = False
     """These rows are samples."""
+    nulls_are_blanks: bool = False
+    """Each NULL is an empty cell of delimited text, which has no other way to write empty text."""
     reject: Callable[[Sequence["pa.Table"]], None] = lambda rejects: None
     """Sets aside rows that the destination cannot hold. Call it before writing: it raises if they are too many."""
 
@@ -78,14 +80,19 @@ class Change:
         """Stop a mirror that would be left with these few `rows`."""
         before = self.ledger.rows or 0
         if before and (rows == 0 or (before >= 1000 and rows * 2 < before)):
-            self.guard_loss(f"{what} would go from {before:,} rows to {rows:,}.")
+            self._guard_loss(f"{what} would go from {before:,} rows to {rows:,}.")
+
+    def guard_columns(self, what: str, lost: Sequence[str]) -> None:
+        """Stop a mirror that would lose these columns."""
+        if lost:
+            self._guard_loss(f"{what} would lose the column{'s' * (len(lost) > 1)} {', '.join(lost)}.")
 
     def guard_protected(self, removed: Mapping[int, int]) -> None:
         """Hold back each protected part that would lose rows. `removed` counts them by part."""
         if losing := {part: name for part, name in self.protected.items() if removed.get(part)}:
             raise PartsHeld({part: _would_lose(name, removed[part]) for part, name in losing.items()})
 
-    def guard_loss(self, problem: str) -> None:
+    def _guard_loss(self, problem: str) -> None:
         if self.context.mode == "mirror" and not self.afresh and not self.context.options.allow_shrink:
             self.context.guard(problem, "Mend the source or, if that is meant, run once with --allow-shrink.")
 
@@ -141,6 +148,10 @@ class Destination(Declaration):
 
     def ordering_columns(self) -> tuple[str, ...]:
         """The columns by which it ranks rows."""
+        return ()
+
+    def text_columns(self, context: Context, ledger: Ledger) -> Collection[str]:
+        """Those that its owner made as text. They get the source's own spelling, so no type is inferred for them."""
         return ()
 
     def address(self, context: Context) -> str:

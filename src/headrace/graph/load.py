@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from headrace.basics.batches import columns_of
+from headrace.basics.batches import columns_of, data_schema
 from headrace.basics.errors import GuardError
 from headrace.basics.functions import user_code
 from headrace.basics.outcome import SAMPLE_ROWS
 from headrace.basics.parts import WHOLE, NeedsEveryPart, PartsHeld
+from headrace.basics.types import tag
 from headrace.destinations.base import Applied, Change
 from headrace.graph.account import Account
 from headrace.graph.checkpoint import Checkpoint, Steps
@@ -18,7 +19,10 @@ from headrace.warehouse.ledger import Memory
 
 
 def load(plan: Plan, raw: Checkpoint, validated: Checkpoint, transformed: Checkpoint) -> Steps:
-    """Pauses once, in the open transaction, between writing the rows and recording them."""
+    """Pauses once, in the open transaction, between writing the rows and recording them.
+
+    The warehouse's connection is its own from the first transformed batch on. Until then, other stages may use it.
+    """
     account = Account(plan, raw, validated, transformed)
     change = _change(plan, account)
     if transformed.is_whole:
@@ -74,8 +78,14 @@ def _change(plan: Plan, account: Account) -> Change:
         else {},
         excluded=plan.excluded,
         is_sample=plan.reader.is_sample,
+        nulls_are_blanks=plan.spec.transform is None and all(map(_is_delimited, account.raw.schemas)),
         reject=account.refuse,
     )
+
+
+def _is_delimited(raw: pa.Schema) -> bool:
+    """The tag of such a column is its file's separator."""
+    return all(len(tag(field, "untyped") or "") == 1 for field in data_schema(raw))
 
 
 def _apply(plan: Plan, change: Change) -> Applied:

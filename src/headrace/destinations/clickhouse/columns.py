@@ -46,6 +46,12 @@ def _is_ours(stored: Stored) -> bool:
     return types.is_nullable(stored.type) and stored.comment == _mark(types.inner(stored.type))
 
 
+def foreign_text_columns(relation: Relation) -> set[str]:
+    """Those that someone else made, by the names that the data has for them."""
+    foreign = (stored for stored in relation.columns() if not _is_ours(stored))
+    return {snake_case(stored.name) for stored in foreign if types.inner(stored.type) == types.TEXT}
+
+
 @dataclass
 class Columns:
     """Where each of the data's columns goes, and the DDL that leads there."""
@@ -140,8 +146,7 @@ class Columns:
             self.steps.append((action, note))
 
     def guard(self) -> None:
-        if lost := [stored.name for stored in self.lost]:
-            self.change.guard_loss(f"{self.relation} would lose the column{'s' * (len(lost) > 1)} {', '.join(lost)}.")
+        self.change.guard_columns(str(self.relation), [stored.name for stored in self.lost])
         for stored in self._unfilled() if self.change.rows else ():
             would_be_zero = not stored.type.startswith(("Array(", "Map(")) and types.inner(stored.type) != types.TEXT
             if would_be_zero and not stored.default_kind and not types.is_nullable(stored.type):

@@ -56,6 +56,8 @@ def _send(change: Change, names: dict[str, Column], sent: Relation) -> None:
         data, arrays = conform(batch, schema), {"part": batch[PART], "line": batch[LINE]}
         for (name, column), values in zip(names.items(), data.columns, strict=True):
             arrays[name] = values if _is_native(column) else as_text(values)
+            if change.nulls_are_blanks and column.type == types.TEXT and not column.is_nullable:
+                arrays[name] = arrays[name].fill_null("")
         sent.session.send(sent.sql, pa.table(arrays))
         change.context.progress.show(f"loading, {(rows := rows + len(batch)):,} of {change.rows:,} rows")
 

@@ -49,6 +49,12 @@ class ClickHouseTable(Destination):
                 return "missing"
             return "edited" if context.mode == "mirror" and relation.was_edited(ledger) else "intact"
 
+    def text_columns(self, context: Context, ledger: Ledger) -> set[str]:
+        from headrace.destinations.clickhouse.columns import foreign_text_columns
+
+        with open_session(context.project) as session:
+            return foreign_text_columns(Relation.named(session, self.name))
+
     def apply(self, change: Change) -> Applied:
         from headrace.destinations.clickhouse.load import TableLoad
 

@@ -67,8 +67,7 @@ class Export(Destination):
         if target.path.exists():
             before = change.ledger.rows or 0
             change.guard_shrinking(target.name, change.rows)
-            if lost := [name for name in columns if name not in change.schema.names]:
-                change.guard_loss(f"{target.name} would lose the column{'s' * (len(lost) > 1)} {', '.join(lost)}.")
+            change.guard_columns(target.name, [name for name in columns if name not in change.schema.names])
         is_different, memory = target.replace(lambda file, scratch: layout.write(change, file, scratch), change.ledger)
         if is_different and change.context.options.dry_run:
             change.context.outcome.samples["added"] = change.sample(SAMPLE_ROWS)

@@ -113,8 +113,7 @@ class Columns:
                 f"{self.relation} still holds {', '.join(excluded)}, which `exclude` now names.",
                 "To drop it with all its values, run once with --allow-shrink.",
             )
-        if lost := self._lost:
-            self.change.guard_loss(f"{self.relation} would lose the column{'s' * (len(lost) > 1)} {', '.join(lost)}.")
+        self.change.guard_columns(str(self.relation), self._lost)
 
     def decide(self, staged: Composable) -> None:
         """Settle the undecided columns, so that neither a stored value nor a staged one changes."""

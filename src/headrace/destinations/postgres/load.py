@@ -42,6 +42,7 @@ class TableLoad:
             is_new = self.relation.oid() is None
             if is_new and not self.change.schema.names:
                 return Applied()
+            adopted_text = self.relation.adopted_text(self.change.ledger)
             before = 0 if is_new else self._open()
             columns = Columns(self.change, self.relation)
             if is_new:
@@ -58,6 +59,7 @@ class TableLoad:
                 "structure": self.relation.structure(),
                 "columns": columns.memory,
                 "key": self.key,
+                "adopted_text": adopted_text,
             }
             return replace(applied, rows=rows, memory=memory)
 

@@ -54,6 +54,12 @@ class Relation:
             self.oid() == ledger.memory.destination.get("oid") or "_part" in self.columns()
         )
 
+    def adopted_text(self, ledger: Ledger) -> list[str]:
+        """The text columns that it had before Headrace first loaded it."""
+        if self.is_ours(ledger):
+            return ledger.memory.destination.get("adopted_text", [])
+        return [name for name, sql in self.columns().items() if sql.partition("(")[0] in ("text", "character varying")]
+
     def structure(self) -> str | None:
         """Changes with whatever can alter the rows unseen by the trigger: a restore, DDL, a pause of the trigger."""
         return one(

@@ -72,6 +72,9 @@ class Table(Destination):
             edited = relation.oid() != memory.get("oid") or (bool(ledger.rows) and relation.is_empty())
         return "edited" if edited else "intact"
 
+    def text_columns(self, context: Context, ledger: Ledger) -> list[str]:
+        return [] if context.mode == "mirror" else Relation.named(context.cursor, self.name).adopted_text(ledger)
+
     def apply(self, change: Change) -> Applied:
         from headrace.destinations.postgres.load import TableLoad
 
