@@ -25,7 +25,7 @@ def long_change(monkeypatch):
             time.sleep(0.03)
         add(self, batch)
 
-    monkeypatch.setattr("headrace.basics.batches.BATCH_BYTES", 1000)
+    monkeypatch.setattr("headrace.basics.batches._enough_bytes", lambda table: 500)
     monkeypatch.setattr(Writer, "add", slowly)
 
 

@@ -58,10 +58,12 @@ class Flow:
             return
         if not place:
             draft.go_on_in_a_thread()
+        outputs = list(self._checkpoints[:place])
         for later in range(place + 1, len(self._checkpoints)):
-            draft = self._add(later, Preview(draft))
+            outputs.append(Preview(draft))
+            draft = self._add(later, outputs[-1])
         if spec.into.transactional and not self._plan.context.options.dry_run:
-            raw, validated, _ = self._checkpoints
+            raw, validated = outputs
             self._early_load = _EarlyLoad(self._plan, raw, validated, Preview(draft, _LOAD_PATIENCE_SECONDS))
 
     def _add(self, place: int, source: Checkpoint | None) -> Draft:

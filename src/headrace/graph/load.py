@@ -55,7 +55,7 @@ def _change(plan: Plan, account: Account) -> Change:
         yield from account.transformed.batches()
         account.settle()  # so that too many rejects stop a load that began early before any other guard does
 
-    source = plan.spec.source
+    source, schema = plan.spec.source, columns_of(account.transformed.schemas)
     only_part = WHOLE if plan.spec.has_plain_transform else None
     filled = {part.id for part in plan.read if part.name not in plan.listing.rowless}
     filled |= {part.id for part in plan.known.values() if part.read}
@@ -64,7 +64,7 @@ def _change(plan: Plan, account: Account) -> Change:
     return Change(
         plan.context,
         plan.ledger,
-        columns_of(account.transformed.schemas),
+        schema,
         batches,
         lambda: account.transformed.rows,
         plan.replaced,
