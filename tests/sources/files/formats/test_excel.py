@@ -222,7 +222,7 @@ def test_a_far_cell_in_ods_is_refused_and_far_empty_rows_are_not(tmp_path):
     assert "the sheet s reaches to column CA and row 900,003, but is nearly empty" in error
 
 
-def test_a_far_cell_in_xls_is_set_aside(tmp_path):
+def test_a_far_cell_in_xls_is_set_aside_or_past_the_limit_refused(tmp_path):
     book = xlwt.Workbook()
     sheet = book.add_sheet("s")
     for row, column, value in [(0, 0, "id"), (0, 1, "name"), (1, 0, 1), (1, 1, "Ann"), (9999, 255, "x")]:
@@ -232,6 +232,8 @@ def test_a_far_cell_in_xls_is_set_aside(tmp_path):
         [("1", "Ann")],
         {10_000: "the row has values beyond the last column of the header"},
     )
+    sheet.write(65_535, 255, "x")
+    assert "reaches to column IV and row 65,536, but is nearly empty" in raw(tmp_path, saved(book)).error
 
 
 def test_a_header_of_merged_cells_in_two_rows_is_one(tmp_path):

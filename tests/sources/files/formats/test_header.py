@@ -63,3 +63,13 @@ def test_two_rows_of_names_are_one_header(tmp_path, top, names):
 def test_a_title_or_a_row_of_gaps_is_no_part_of_the_header(tmp_path, top, rows):
     found = raw(tmp_path, top + FIGURES)
     assert (found.headers[:2], len(found.rows)) == (["Region", "a"], rows)
+
+
+def test_two_rows_of_names_above_words(tmp_path):
+    found = raw(tmp_path, "id,Name,,Home,\n,first,last,street,city\n1,Ann,Lee,High St,Oslo\n2,Bob,Ray,Low St,Bern\n")
+    assert found.headers == ["id", "Name first", "Name last", "Home street", "Home city"]
+
+
+def test_the_three_rows_that_pandas_writes_for_columns_of_two_levels(tmp_path):
+    found = raw(tmp_path, ",Sales,Sales,Costs,Costs\n,Q1,Q2,Q1,Q2\nRegion,,,,\n" + FIGURES)
+    assert (found.headers, found.lines) == (["Region", *QUARTERS], [4, 5])

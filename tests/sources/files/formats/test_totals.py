@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from headrace.sources.files.formats import content
@@ -60,3 +62,24 @@ def test_a_name_with_total_in_it_is_data(tmp_path, text):
 
 def test_a_last_row_of_bare_sums_is_set_aside(tmp_path):
     assert raw(tmp_path, "item,qty,price\nnut,2,70.25\nbolt,3,50\n,,120.25\n").rejects == {4: TOTALS}
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("area,item,n\nN,a,100\nN,b,200\n,,300\nS,a,150\nS,b,250\n,,400\n,,700\n", [4, 7, 8]),
+        ("order,qty\n17,1\n17,2\n17 Total,3\n18,4\n18 Total,4\nGrand Total,7\n", [4, 6, 7]),
+        ("item,qty,amount\nnut,1,10\nbolt,2,20\nSubtotal,,30\nVAT,,6\nTotal,,36\n", [4, 6]),
+    ],
+)
+def test_subtotals_with_no_label_with_a_number_for_one_or_on_an_invoice(tmp_path, text, lines):
+    assert list(raw(tmp_path, text).rejects) == lines
+
+
+def test_products_called_total_are_data_though_some_add_up_by_chance(tmp_path, monkeypatch):
+    monkeypatch.setattr(content, "BATCH_BYTES", 20_000)
+    rng = random.Random(1)
+    names = ["Soap", "Brush", "Colgate", "Colgate Total", "Total Care", "Total"]
+    rows = [f"{rng.choice(names)},{rng.choice(['', 'red'])},{rng.randint(1, 3)}\n" for _ in range(10_000)]
+    found = raw(tmp_path, "product,colour,qty\n" + "".join(rows))
+    assert (len(found.rows), found.rejects) == (10_000, {})

@@ -52,13 +52,15 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
 
 
 def _kind(stream: IO[bytes], start: bytes) -> tuple[Callable[[str], Details], bool]:
-    """How to get a sheet's details, and whether calamine knows its merged cells."""
+    """How to get a sheet's details, and whether calamine knows its merged cells.
+
+    calamine loads every sheet of xls and ods when it opens the file, so those are looked at before that.
+    """
     if not start.startswith(ZIP_START):
-        return partial(xls.details, stream), True
+        return xls.details(stream.read()).__getitem__, True
     archive = ZipFile(stream)
     if "content.xml" in archive.namelist():
-        sheets = ods.details(archive)
-        return lambda name: sheets.get(name, Details()), False
+        return ods.details(archive).__getitem__, False
     return partial((xlsb if "xl/workbook.bin" in archive.namelist() else xlsx).details, archive), True
 
 

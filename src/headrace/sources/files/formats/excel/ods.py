@@ -1,7 +1,8 @@
 """The details of the sheets in an ods file."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Any
 from zipfile import ZipFile
 
@@ -16,9 +17,9 @@ _TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 _CODE = re.compile(r"(?:[A-Z]{1,5}-?)?0\d[\d /-]*|[A-Z]{1,5}-?\d+|\d+(?:-\d+)+")
 
 
-def details(archive: ZipFile) -> dict[str, Details]:
-    """By sheet. calamine loads every sheet when it opens the file, so each must be compact."""
-    found: dict[str, Details] = {}
+def details(archive: ZipFile) -> Mapping[str, Details]:
+    """For any sheet. Fails unless each is compact."""
+    found = defaultdict[str, Details](Details)
     rows, columns, count, top = set[int](), set[int](), 0, 0
     sheet = Details()
     for element in _rows_and_tables(archive):

@@ -90,6 +90,8 @@ def _code(cell: object, mask: str) -> object:
 def _joined(floats: list[pa.Array], others: list[pa.Array], decimal: str | None) -> tuple[pa.ChunkedArray, str]:
     """A column's text, and its `untyped` tag. Numbers that were typed as text set the mark of the real ones."""
     numbers, texts = pa.chunked_array(floats, pa.string()), pa.chunked_array(others, pa.string())
+    if texts.null_count == len(texts):
+        return numbers, "plain"
     if not pc.any(pc.match_substring_regex(texts, r"\d[.,]\d")).as_py():
         return pc.coalesce(numbers, texts), "plain"
     has_commas = pc.any(pc.match_substring_regex(texts, r"^\D{0,4}[\d. ]+,(?:\d\d?|\d{4,})\D{0,4}$")).as_py()

@@ -11,7 +11,8 @@ from headrace.sources.files.formats.grid.cells import GridRow, form, kind
 _COMPARED_ROWS = 50
 _USUAL_NAME = re.compile(
     r"(?:^|_)(?:id|key|code|\w*name|title|label|type|kind|class|category|group|status|value|field|column|word|text"
-    r"|description|comment|note|remark|item|product|user|customer|city|state|country|region|address|e?mail)s?(?:_|$)"
+    r"|description|comment|note|remark|item|product|user|customer|city|state|country|region|address|e?mail"
+    r"|source|target|from|to)s?(?:_|$)"
 )
 
 

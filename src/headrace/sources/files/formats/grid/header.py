@@ -63,7 +63,7 @@ def _search(rows: list[GridRow]) -> tuple[list[GridRow], bool, list[str]]:
     is_present, note = True, ""
     if start and rows[start - 1].line + 1 == top.line and (both := _stacked(rows[start - 1], top)):
         start, top = start - 1, both
-    elif len(below) > 1 and (both := _stacked(top, below[0])) and _holds_names(below[0], below[1:]):
+    elif len(below) > 1 and (both := _stacked(top, below[0])) and _holds_names(top, below[0], below[1:]):
         top, below = both, below[1:]
     elif is_data(top, below):
         is_present = False
@@ -74,7 +74,8 @@ def _search(rows: list[GridRow]) -> tuple[list[GridRow], bool, list[str]]:
             " If it is data, say header=False (--no-header). If not, header=True (--header) ends this note."
         )
     if top.line > rows[start].line:
-        note = f"lines {rows[start].line} and {top.line} were taken for one header."
+        top, below = _with_index_name(rows[start], top, below)
+        note = f"lines {rows[start].line} to {top.line} were taken for one header."
     notes = [note] if note else []
     if start:
         lines = f"line {rows[0].line} was" if start == 1 else f"lines {rows[0].line} to {rows[start - 1].line} were"
@@ -83,10 +84,23 @@ def _search(rows: list[GridRow]) -> tuple[list[GridRow], bool, list[str]]:
     return [top, *below], is_present, notes
 
 
-def _holds_names(row: GridRow, below: Sequence[GridRow]) -> bool:
-    """Whether a row below the header is a second row of names: words or years, above columns of numbers."""
+def _with_index_name(upper: GridRow, top: GridRow, below: list[GridRow]) -> tuple[GridRow, list[GridRow]]:
+    """pandas fills both rows of a header, and gives the name of its index a third."""
+    is_by_pandas = below and not top.cell(0) and upper.filled == top.filled and below[0].filled == 1
+    if is_by_pandas and kind(below[0].cell(0)) == "text":
+        return GridRow(below[0].line, [below[0].cell(0), *top.cells[1:]]), below[1:]
+    return top, below
+
+
+def _holds_names(top: GridRow, row: GridRow, below: Sequence[GridRow]) -> bool:
+    """Whether the row under `top` is a second row of names, and not the first of data."""
     if any(map(is_value, row.cells)) or _holds_units(row, below[0]):
         return False
+    gaps = [place for place in range(len(row.cells)) if not row.cell(place)]
+    last = max(place for place in range(len(top.cells)) if top.cell(place))
+    fills_top = any(not top.cell(place) and row.cell(place) for place in range(last))
+    if fills_top and gaps and all(each.cell(place) for place in gaps for each in below[:20]):
+        return True  # it has the names that `top` lacks, and gaps where no other row has
     over_values = 0
     for place, cell in enumerate(row.cells):
         kinds = {kind(each.cell(place)) for each in below[:20]} if cell.strip() else set()

@@ -56,8 +56,8 @@ def grid_rows(
     ]
     set_aside(reasons)
     data = pa.Table.from_arrays(cells.columns[: len(names)], schema=_schema(tuple(names), tuple(separators)))
-    while header.is_present and data.num_columns > 1 and not names[-data.num_columns] and not _holds_any(data[0]):
-        data = data.remove_column(0)  # a margin that was left empty is no column
+    if header.is_present and any(names) and not all(names):  # a margin or a spacer is no column
+        data = data.select([place for place, name in enumerate(names) if name or _holds_any(data[place])])
     return [Rows(data, part, lines), *rejects, *notes]
 
 

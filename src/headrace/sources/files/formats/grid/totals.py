@@ -4,9 +4,10 @@ import math
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
+from enum import Enum, auto
 from functools import cache
-from itertools import accumulate
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,78 +21,124 @@ _SUBTOTAL = re.compile(r"(?i)\b(?:su[bm][- ]?totaa?l[es]?|sous-total|zwischensum
 _LABEL = rf"(?i)^[\s*]*(?:su[bm]-?|sous-|zwischen|teil)?{_WORD}(?:[\s:]|$)|(?:total|summe|ergebnis|[小合]計)[\s:*]*$"
 _STEMS = [stem.encode() for stem in ("tota", "sum", "gesamt", "ergebnis", "計", "того", "ТОГО")]
 _GLANCE_BYTES = 32 << 10
+_TRIAL = 50
+"""If none of this many suspects is a subtotal, the others are not looked at."""
 _LEVELS = 100
 """How many subtotals one of a higher level may sum up, unless it is that of the whole table."""
 
 
-def subtotal_rows(cells: pa.Table, *, is_whole: bool) -> dict[int, bool]:
-    """The places of the rows that seem to sum up the rows above, and whether that is beyond doubt.
+class _Label(Enum):
+    CLEAR = auto()
+    """`Subtotal`, or a gap beside `Total` or beside `North Total` below a row of `North`."""
+    LIKELY = auto()
+    """With only one of those signs, as a product called `Colgate Total` may have."""
+    PLAIN = auto()
+    """`Total` in a full row. Statistics count `2031,Total,90`, below the rows of men and women, as data."""
+    NONE = auto()
+    """Nothing but figures, after a gap."""
 
-    It is not for a full row such as `2031,Total,90` below those of men and women, which statistics count as data.
+
+def subtotal_rows(cells: pa.Table, *, is_whole: bool) -> dict[int, bool]:
+    """The places of the rows that seem to sum up those above, and whether that is beyond doubt.
+
     `is_whole` says that `cells` start the table.
     """
-    labelled = _labelled(cells)
-    if not labelled:
-        return {}
-    rows = dict(zip(labelled, _texts(cells, labelled), strict=True))
-    rows_above = _texts(cells, [max(0, place - 1) for place in labelled])
+    suspects = _suspects(cells)
+    found = _judged(cells, suspects[:_TRIAL], is_whole) if suspects else {}
+    return _judged(cells, suspects, is_whole) if len(suspects) > _TRIAL and any(found.values()) else found
 
-    @cache
-    def running(column: int) -> list[float]:
-        texts = enumerate(cells[column].to_pylist())
-        return list(accumulate((0 if place in rows else _size(text) for place, text in texts), initial=0))
 
-    found: dict[int, bool] = {}
+def _judged(cells: pa.Table, suspects: list[int], is_whole: bool) -> dict[int, bool]:
+    rows = dict(zip(suspects, _texts(cells, suspects), strict=True))
+    rows_above = _texts(cells, [max(0, place - 1) for place in suspects])
+    labels = {
+        place: label
+        for (place, row), above in zip(rows.items(), rows_above, strict=True)
+        if (label := _label(row, above)) and (place > 1 or label is _Label.CLEAR or _names_group(row, above))
+    }
+    claims = [place for place, label in labels.items() if label is not _Label.NONE]
+    running = cache(lambda column: _running_sums(flat(cells[column][: suspects[-1] + 1]), labels))
+    sums: list[int] = []
     starts = deque[int](maxlen=_LEVELS)
-    for (place, row), above in zip(rows.items(), rows_above, strict=True):
-        pairs = list(zip(row, above, strict=True))
-        words = [cell for cell, over in pairs if cell and cell != over and not is_number(cell)]
-        says_so = any(_SUBTOTAL.search(cell) or _names_group(cell, above) for cell in row)
-        # Any other label, such as `Total Recall`, takes a gap beside it and more than one row above.
-        is_label = says_so or any(map(TOTAL.fullmatch, row)) or ("" in row and place > 1)
-        if is_label and len(words) <= 1:
-            stands_out = says_so or found.get(place - 1, False) or any(over and not cell for cell, over in pairs)
-            may_be_cut = stands_out and not is_whole  # its group may have begun before these rows
-            figures = [(figure, running(column)) for column, cell in enumerate(row) if (figure := _size(cell))]
-            if any(_adds_up(figure, sums, place, starts, may_be_cut) for figure, sums in figures):
-                found[place] = stands_out
-            elif says_so:
-                found[place] = False
-        starts.append(place + 1)
-    return found
+    for place, label in labels.items():
+        figures = [(size, running(column)) for column, cell in enumerate(rows[place]) if (size := _size(cell))]
+        if label is _Label.NONE:  # so each sum must be exact, and too large for chance
+            exact = [abs(size) >= 100 and _adds_up(size, each, place, starts, 1e-9) for size, each in figures]
+            is_sum = bool(exact) and all(exact)
+        else:
+            # A group may have begun before these rows. Then all that can be asked is that its sum is no smaller.
+            may_be_cut = not is_whole and (
+                label is _Label.CLEAR or place - 1 in sums[-1:] or place == claims[0] != claims[-1]
+            )
+            is_sum = any(
+                _adds_up(size, each, place, starts, 0.001) or (may_be_cut and abs(size) >= abs(each[place]))
+                for size, each in figures
+            )
+        if is_sum:
+            sums.append(place)
+        if is_sum or label is not _Label.NONE:
+            starts.append(place + 1)
+    # In a report most such rows add up. Among the rows of a firm called Total a few do, by chance.
+    if len(set(sums).intersection(claims)) * 2 <= len(claims):
+        sums = [place for place in sums if labels[place] is _Label.NONE or any(map(_SUBTOTAL.search, rows[place]))]
+    is_sure = any(labels[place] is not _Label.PLAIN for place in sums)
+    doubts = (place for place in claims if any(map(_SUBTOTAL.search, rows[place])))
+    return dict.fromkeys(doubts, False) | dict.fromkeys(sums, is_sure)
 
 
-def _adds_up(figure: float, running: Sequence[float], place: int, starts: Iterable[int], may_be_cut: bool) -> bool:
+def _label(row: Sequence[str], above: Sequence[str]) -> _Label | None:
+    """None for a row that is data whatever its figures are."""
+    if all(is_number(cell) for cell in row if cell):
+        return _Label.NONE
+    pairs = list(zip(row, above, strict=True))
+    if sum(1 for cell, over in pairs if cell and cell != over and not is_number(cell)) > 1:
+        return None
+    says_total, names_group = any(map(TOTAL.fullmatch, row)), _names_group(row, above)
+    leaves_gap = any(over and not cell for cell, over in pairs)
+    if any(map(_SUBTOTAL.search, row)) or (leaves_gap and (says_total or names_group)):
+        return _Label.CLEAR
+    return _Label.LIKELY if leaves_gap or names_group else _Label.PLAIN if says_total else None
+
+
+def _running_sums(column: pa.Array, left_out: Iterable[int]) -> np.ndarray:
+    """At each place, the sum of the numbers before it."""
+    is_plain = pc.match_substring_regex(column, r"^-?\d{1,15}(?:\.\d\d?)?$")
+    sizes = np.array(pc.if_else(is_plain, column, None).cast(pa.float64()).fill_null(0))
+    others = pc.indices_nonzero(pc.invert(is_plain))
+    sizes[others.to_numpy()] = list(map(_size, column.take(others).to_pylist()))
+    sizes[list(left_out)] = 0
+    return np.concatenate([[0], np.cumsum(sizes)])
+
+
+def _adds_up(size: float, running: np.ndarray, place: int, starts: Iterable[int], tolerance: float) -> bool:
     """Whether it is the sum of the rows before `place`, from the first or from one of `starts`."""
-    if may_be_cut and abs(figure) >= abs(running[place]):
-        return True
-    return any(math.isclose(figure, running[place] - running[start], rel_tol=0.001) for start in (0, *starts))
+    return bool((np.abs(running[place] - running[[0, *starts]] - size) <= abs(size) * tolerance).any())
 
 
 def is_total(cells: Sequence[str], above: pa.Table, *, is_whole: bool) -> bool:
     """Whether a row at the end of a table sums up the rows `above` it, which may be the whole table."""
-    filled = [(place, cell) for place, cell in enumerate(cells) if cell]
-    has_label = bool(TOTAL.fullmatch(filled[0][1]))
-    figures = filled[has_label:]
-    if not all(is_number(cell) for _, cell in figures):
+    label, *figures = [(place, cell) for place, cell in enumerate(cells) if cell]
+    if not TOTAL.fullmatch(label[1]) or not all(is_number(cell) for _, cell in figures):
         return False
+    most = 1.01 if is_whole else math.inf
     pairs = ((_size(cell), sum(map(_size, above[place].to_pylist()))) for place, cell in figures)
-    if has_label:
-        most = 1.01 if is_whole else math.inf
-        return not figures or any(0 < abs(total) * 0.999 <= abs(size) <= abs(total) * most for size, total in pairs)
-    # With no label, it must be the one row that lacks a first value, and its sums too large for chance.
-    stands_out = is_whole and not cells[0] and not above[0].null_count
-    return stands_out and all(abs(size) >= 100 and math.isclose(size, total) for size, total in pairs)
+    return not figures or any(0 < abs(total) * 0.999 <= abs(size) <= abs(total) * most for size, total in pairs)
 
 
-def _labelled(cells: pa.Table) -> list[int]:
-    """The rows with a label in their first value, or in their second or third column."""
-    has_gaps = any(column.null_count for column in cells.columns)
-    columns = list(map(flat, cells.columns[:3]))
-    if columns[0].null_count:
-        columns[0] = flat(pc.coalesce(*cells.columns[:20]))
+def _suspects(cells: pa.Table) -> list[int]:
+    """The rows with a label in their first value or their next two columns, and the few that start with a gap."""
+    columns = cells.columns
+    if len(columns) < 2:
+        return []
+    has_gaps = any(column.null_count for column in columns)
+    searched = list(map(flat, columns[:3]))
     places = set()
-    for column in columns if len(columns) > 1 else ():
+    if searched[0].null_count:
+        gaps, searched[0] = searched[0].is_null(), flat(pc.coalesce(*columns[:20]))
+        if gaps.true_count * 2 < len(cells):
+            are_figures = pc.match_substring_regex(searched[0], r"^\W*\d[^A-Za-z]*$")
+            places.update(pc.indices_nonzero(pc.and_(gaps, are_figures)).to_pylist())
+    for column in searched:
         # Subtotals leave gaps, or else come often. Most files have neither, and get away with a glance.
         text = text_bytes(column)[: None if has_gaps else _GLANCE_BYTES].tobytes().lower()
         if any(stem in text for stem in _STEMS):
@@ -104,10 +151,12 @@ def _texts(cells: pa.Table, places: Sequence[int]) -> list[list[str]]:
     return [[(cell or "").strip() for cell in row] for row in rows]
 
 
-def _names_group(label: str, above: Sequence[str]) -> bool:
-    """As `North Total` does below a row of `North`."""
-    return bool(re.search(_LABEL, label)) and any(
-        cell and not is_number(cell) and (label.startswith(f"{cell} ") or label.endswith(f" {cell}")) for cell in above
+def _names_group(row: Sequence[str], above: Sequence[str]) -> bool:
+    """As `North Total` does below `North`."""
+    pairs = zip(row, above, strict=True)
+    return any(
+        over and (cell.startswith(f"{over} ") or cell.endswith(f" {over}")) and re.search(_LABEL, cell)
+        for cell, over in pairs
     )
 
 
