@@ -138,11 +138,16 @@ class FileReader(Reader):
     def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece | Job]:
         from headrace.sources.files.formats import read_file
         from headrace.sources.files.formats.content import Description
+        from headrace.sources.files.formats.delimited.small_files import SmallFiles
 
+        small = SmallFiles(self._options)
         for part in parts:
             name = self._files[part.name]
             try:
-                for item in read_file(self._store.fetch(name), name, self._options, part.id):
+                path = self._store.fetch(name)
+                is_small = part is not parts[0] and small.add(path, name, part.size, part.id)
+                yield from small.batches(finish=not is_small)
+                for item in () if is_small else read_file(path, name, self._options, part.id):
                     if not isinstance(item, Description):
                         yield item
                     elif part is parts[0]:
@@ -150,6 +155,7 @@ class FileReader(Reader):
                 self._store.verify(name)
             except (OSError, HeadraceError) as error:
                 yield Unreadable(part.id, _named(name, error))
+        yield from small.batches(finish=True)
 
     def close(self) -> None:
         self._store.close()

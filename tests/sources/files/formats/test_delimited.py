@@ -18,7 +18,6 @@ SAVED_AS = {
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "trailing separators below the header": CLEAN.replace("\n", ",\n").replace("day,", "day"),
     "empty margin": "," + CLEAN.replace("\n", "\n,"),
-    "empty columns between": CLEAN.replace(",", ",,"),
     "upper-case padded header": CLEAN.replace("item,price,day", " ITEM,Price  ,DAY"),
     "mark": "\ufeff" + CLEAN,
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),

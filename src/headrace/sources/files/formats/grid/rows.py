@@ -55,9 +55,9 @@ def grid_rows(
         for place in sorted(sums.keys() - reasons.keys())[:is_whole]
     ]
     set_aside(reasons)
-    data = pa.Table.from_arrays(cells.columns[: len(names)], schema=_schema(tuple(names), tuple(separators)))
-    if header.is_present and any(names) and not all(names):  # a margin or a spacer is no column
-        data = data.select([place for place, name in enumerate(names) if name or _holds_any(data[place])])
+    data = pa.Table.from_arrays(cells.columns[: len(names)], schema=text_schema(tuple(names), tuple(separators)))
+    while header.is_present and data.num_columns > 1 and not names[-data.num_columns] and not _holds_any(data[0]):
+        data = data.remove_column(0)  # a margin that was left empty is no column
     return [Rows(data, part, lines), *rejects, *notes]
 
 
@@ -66,7 +66,8 @@ def _holds_any(column: pa.ChunkedArray) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _schema(names: tuple[str, ...], separators: tuple[str, ...]) -> pa.Schema:
+def text_schema(names: tuple[str, ...], separators: tuple[str, ...]) -> pa.Schema:
+    """For columns that are yet to be typed."""
     fields = zip(distinct_headers(names), separators, strict=False)
     return pa.schema(tagged(pa.field(name, pa.string()), untyped=separator) for name, separator in fields)
 

@@ -125,6 +125,11 @@ def is_total(cells: Sequence[str], above: pa.Table, *, is_whole: bool) -> bool:
     return not figures or any(0 < abs(total) * 0.999 <= abs(size) <= abs(total) * most for size, total in pairs)
 
 
+def mentions_total(text: bytes) -> bool:
+    """A quick look, after which a label is still to be found."""
+    return any(map(text.lower().__contains__, _STEMS))
+
+
 def _suspects(cells: pa.Table) -> list[int]:
     """The rows with a label in their first value or their next two columns, and the few that start with a gap."""
     columns = cells.columns
@@ -140,8 +145,7 @@ def _suspects(cells: pa.Table) -> list[int]:
             places.update(pc.indices_nonzero(pc.and_(gaps, are_figures)).to_pylist())
     for column in searched:
         # Subtotals leave gaps, or else come often. Most files have neither, and get away with a glance.
-        text = text_bytes(column)[: None if has_gaps else _GLANCE_BYTES].tobytes().lower()
-        if any(stem in text for stem in _STEMS):
+        if mentions_total(text_bytes(column)[: None if has_gaps else _GLANCE_BYTES].tobytes()):
             places.update(pc.indices_nonzero(pc.match_substring_regex(column, _LABEL)).to_pylist())
     return sorted(places)
 
