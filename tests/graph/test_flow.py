@@ -170,3 +170,11 @@ def test_a_column_that_exclude_misspells_is_passed_to_no_function(project):
     outcome = project.run(Files("inbox/*.csv", exclude=["qyt"]), transform=rowwise(seen.append))
     assert "Did you mean 'qty'?" in outcome.way_on
     assert seen == []
+
+
+def test_every_batch_of_a_function_gets_the_finest_scale_of_a_column(project, warehouse):
+    for number in range(FILES):
+        project.write(f"inbox/{number:02}.csv", f"id,price\n{number},1.5\n")
+    project.write("inbox/last.csv", "id,price\n99,1.125\n")
+    project.load(FOLDER, transform=rowwise(lambda rows: rows.assign(spelled=rows["price"].astype("string"))))
+    assert warehouse.column("SELECT DISTINCT spelled FROM t ORDER BY 1") == ["1.125", "1.500"]

@@ -8,7 +8,7 @@ import stat
 import pyarrow as pa
 import pytest
 
-from headrace import Files, Integer, rowwise
+from headrace import Files, Integer, Number, rowwise
 
 FILE = Files("t.csv")
 STAGES = ("raw", "validated", "transformed", "loaded")
@@ -178,3 +178,17 @@ def test_pandas_works_after_a_pipeline_that_did_without_it(project, warehouse):
     """)
     assert project.cli("run", "--workers", "1").returncode == 0
     assert warehouse.texts("b") == [("1", "2")]
+
+
+def test_a_long_checkpoint_shares_the_columns_that_its_stage_left_alone(project, warehouse):
+    rows = 30_000
+    project.write("t.csv", "id,zero,text\n" + "".join(f"{n},0,{'x' * 40}{n}\n" for n in range(rows)))
+    declared = {"columns": {"zero": Number()}, "transform": rowwise(lambda rows: rows.assign(zero=-rows["zero"]))}
+    project.load(FILE, **declared)
+    expected = [(rows, "-0", "x" * 40 + "9999")]
+    assert warehouse.rows("SELECT count(*), max(zero::text), max(text) FROM t") == expected
+    [folder] = project.root.glob("data/transformed/t/*")
+    assert pa.ipc.open_file(folder / "000000.arrow").schema.names == ["zero"]
+    assert (folder / "000000.earlier.earlier.arrow").samefile(batch(project, "raw"))
+    shutil.rmtree(project.root / "data/raw")
+    assert json.loads(project.cli("inspect", folder, "--json").stdout)["last_rows"][-1]["id"] == str(rows - 1)

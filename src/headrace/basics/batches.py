@@ -53,6 +53,14 @@ def flat(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     return values
 
 
+def is_same(one: pa.ChunkedArray, other: pa.ChunkedArray) -> bool:
+    """Bit for bit, where Arrow would take -0 for 0."""
+    if one.type == other.type and pa.types.is_floating(one.type):
+        bits = pa.binary(one.type.byte_width)
+        return flat(one).view(bits).equals(flat(other).view(bits))
+    return one.equals(other)
+
+
 def runs_of(parts: pa.Array) -> Iterator[tuple[int, int, int]]:
     """Each stretch of rows that belong to one part: the part, and where the stretch starts and stops."""
     ids = parts.to_numpy()

@@ -56,20 +56,18 @@ class Workers:
     """Where a stage's jobs run: here, in threads. A subclass sends the same jobs elsewhere."""
 
     remote = False
-    threads = THREADS
+
+    def __init__(self, threads: int = THREADS) -> None:
+        self._threads = threads
 
     def for_rows(self, rows_per_job: float) -> "Workers":
         """Threads that call Arrow on a few rows at a time spend more on taking turns than they save."""
-        return self if type(self) is not Workers or rows_per_job > _ROWS_WORTH_THREADS else _OneThread()
+        return self if type(self) is not Workers or rows_per_job > _ROWS_WORTH_THREADS else Workers(1)
 
     def run(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
         """The results of the engine's own jobs, in order."""
-        return in_threads(jobs, self.threads)
+        return in_threads(jobs, self._threads)
 
     def run_then(self, jobs: Iterable[Callable[[], T]], step: Callable[[T], U]) -> Iterator[U]:
         """Pass each result through `step`, which calls the user's functions. Those need not be safe in threads."""
         return map(step, self.run(jobs))
-
-
-class _OneThread(Workers):
-    threads = 1

@@ -1,20 +1,20 @@
 """A stage's output: a folder of Arrow IPC files and a manifest, renamed into place."""
 
 import json
-import os
 import shutil
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import pyarrow as pa
 from xxhash import xxh3_64
 
-from headrace.basics.batches import rejects_table
+from headrace.basics.batches import even_batches, is_same, rejects_table
 from headrace.basics.parts import Reject
+from headrace.graph import arrow_files
 
 T = TypeVar("T")
 Steps: TypeAlias = Generator[None, None, None]
@@ -22,12 +22,20 @@ Steps: TypeAlias = Generator[None, None, None]
 
 MANIFEST = "manifest.json"
 _REJECTS_PER_FILE = 20_000
+_BYTES_WORTH_SHARING = 500_000
+
+
+class File(NamedTuple):
+    name: str
+    checksum: str
 
 
 class Entry(NamedTuple):
-    file: str
+    """A batch."""
+
+    files: list[File]
+    """Each column is in the first that has it. Any further ones are the earlier stages' files of the same rows."""
     rows: int
-    checksum: str
     schema: int
     """Its place among the checkpoint's distinct schemas."""
 
@@ -35,7 +43,7 @@ class Entry(NamedTuple):
 @dataclass
 class Contents:
     entries: list[Entry] = field(default_factory=list)
-    rejects: list[Entry] = field(default_factory=list)
+    rejects: list[File] = field(default_factory=list)
     schemas: list[pa.Schema] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
 
@@ -51,8 +59,8 @@ class Checkpoint:
         """Nothing is synced to disk, so a checkpoint of an earlier run is used only if its checksums hold."""
         if not self._trusted:
             with suppress(OSError, ValueError, KeyError, TypeError):
-                entries = [*self.contents.entries, *self.contents.rejects]
-                self._trusted = all(self.with_file(entry, _checksum) == entry.checksum for entry in entries)
+                files = [*(file for entry in self.entries() for file in entry.files), *self.contents.rejects]
+                self._trusted = all(self.with_file(file, arrow_files.checksum) == file.checksum for file in files)
         return self._trusted
 
     @property
@@ -65,8 +73,12 @@ class Checkpoint:
         if text != _sealed(text[len(_sealed("")) - 1 : -1]):
             raise ValueError("damaged manifest")
         manifest = json.loads(text)["checkpoint"]
-        entries, rejects = ([Entry._make(entry) for entry in manifest[key]] for key in ("batches", "rejects"))
-        return Contents(entries, rejects, list(map(schema_from_text, manifest["schemas"])), manifest["facts"])
+        return Contents(
+            [Entry(list(map(File._make, files)), rows, schema) for files, rows, schema in manifest["batches"]],
+            list(map(File._make, manifest["rejects"])),
+            list(map(schema_from_text, manifest["schemas"])),
+            manifest["facts"],
+        )
 
     @property
     def is_whole(self) -> bool:
@@ -90,13 +102,20 @@ class Checkpoint:
         return iter(self.contents.entries)
 
     def batches(self) -> Iterator[pa.Table]:
-        return (self.with_file(entry, _read) for entry in self.entries())
+        return map(self.batch, self.entries())
+
+    def batch(self, entry: Entry) -> pa.Table:
+        tables, schema = [self.with_file(file, arrow_files.read) for file in entry.files], self.schemas[entry.schema]
+        if tables[0].schema.equals(schema, check_metadata=True):
+            return tables[0]
+        columns = {name: table[name] for table in reversed(tables) for name in table.schema.names}
+        return pa.Table.from_arrays([columns[name] for name in schema.names], schema=schema)
 
     def rejects(self) -> Iterator[pa.Table]:
-        return (self.with_file(entry, _read) for entry in self.contents.rejects)
+        return (self.with_file(file, arrow_files.read) for file in self.contents.rejects)
 
-    def with_file(self, entry: Entry, use: Callable[[Path], T]) -> T:
-        return use(self.path / entry.file)
+    def with_file(self, file: File, use: Callable[[Path], T]) -> T:
+        return use(self.path / file.name)
 
     @contextmanager
     def writer(self) -> Iterator["Writer"]:
@@ -136,15 +155,23 @@ class Writer:
         return self.contents.schemas
 
     def add(self, batch: pa.Table) -> None:
-        file = f"{len(self.contents.entries):06}.arrow"
-        checksum = _write(self._folder / file, batch)
-        self.contents.entries.append(Entry(file, len(batch), checksum, self._place_of(batch.schema)))
+        self._enter([self._written(self._name(0), batch)], len(batch), batch.schema)
+
+    def add_result(self, source: Checkpoint, entry: Entry, result: pa.Table) -> None:
+        """Add what a stage has made of a batch of `source`. The columns that it left alone are not written again."""
+        given = source.batch(entry)
+        names = set(given.schema.names).intersection(result.schema.names)
+        shared = [name for name in names if is_same(given[name], result[name])]
+        if given.select(shared).get_total_buffer_size() < _BYTES_WORTH_SHARING:
+            for batch in even_batches([result]):
+                self.add(batch)
+            return
+        own = [self._written(self._name(0), result.drop_columns(shared))] if len(shared) < result.num_columns else []
+        self._enter([*own, *self._linked(source, entry, len(own))], len(result), result.schema)
 
     def link(self, source: Checkpoint, entry: Entry) -> None:
-        """Add a batch of another checkpoint, unchanged and without a copy where the file system allows."""
-        file = f"{len(self.contents.entries):06}.arrow"
-        source.with_file(entry, partial(_link, self._folder / file))
-        self.contents.entries.append(entry._replace(file=file, schema=self._place_of(source.schemas[entry.schema])))
+        """Add a batch of another checkpoint, unchanged."""
+        self._enter(self._linked(source, entry, 0), entry.rows, source.schemas[entry.schema])
 
     def reject(self, rejects: Iterable[Reject]) -> None:
         self._waiting += rejects
@@ -163,10 +190,24 @@ class Writer:
 
     def _flush_rejects(self) -> None:
         if self._waiting:
-            file = f"rejects-{len(self.contents.rejects):06}.arrow"
-            checksum = _write(self._folder / file, rejects_table(self._waiting))
-            self.contents.rejects.append(Entry(file, len(self._waiting), checksum, 0))
+            name = f"rejects-{len(self.contents.rejects):06}.arrow"
+            self.contents.rejects.append(self._written(name, rejects_table(self._waiting)))
             self._waiting = []
+
+    def _name(self, depth: int) -> str:
+        return f"{len(self.contents.entries):06}{'.earlier' * depth}.arrow"
+
+    def _written(self, name: str, table: pa.Table) -> File:
+        return File(name, arrow_files.write(self._folder / name, table))
+
+    def _linked(self, source: Checkpoint, entry: Entry, depth: int) -> list[File]:
+        links = [file._replace(name=self._name(depth + place)) for place, file in enumerate(entry.files)]
+        for file, link in zip(entry.files, links, strict=True):
+            source.with_file(file, partial(arrow_files.link, self._folder / link.name))
+        return links
+
+    def _enter(self, files: list[File], rows: int, schema: pa.Schema) -> None:
+        self.contents.entries.append(Entry(files, rows, self._place_of(schema)))
 
     def _place_of(self, schema: pa.Schema) -> int:
         for place in reversed(range(len(self.schemas))):
@@ -184,43 +225,5 @@ def schema_from_text(text: str) -> pa.Schema:
     return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(text)))
 
 
-class _Summing:
-    """A file that sums what is written to it."""
-
-    closed = False
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self.hasher = xxh3_64()
-        self._file = file
-
-    def write(self, data: bytes) -> int:
-        self.hasher.update(data)
-        return self._file.write(data)
-
-
-def _write(path: Path, table: pa.Table) -> str:
-    with path.open("wb") as file:
-        sink = _Summing(file)
-        with pa.ipc.new_file(sink, table.schema) as writer:
-            writer.write_table(table)
-    return sink.hasher.hexdigest()
-
-
-def _link(new: Path, old: Path) -> None:
-    try:
-        os.link(old, new)
-    except OSError:
-        shutil.copyfile(old, new)
-
-
-def _read(path: Path) -> pa.Table:
-    with pa.memory_map(str(path)) as file:
-        return pa.ipc.open_file(file).read_all()
-
-
 def _sealed(manifest: str) -> str:
     return f'{{"checksum": "{xxh3_64(manifest.encode()).hexdigest()}", "checkpoint": {manifest}}}'
-
-
-def _checksum(path: Path) -> str:
-    return xxh3_64(path.read_bytes()).hexdigest()

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from headrace.basics.errors import HeadraceError, TransientError
 from headrace.basics.extras import import_extra
-from headrace.basics.parallel import Workers, in_order
+from headrace.basics.parallel import THREADS, Workers, in_order
 from headrace.basics.parts import digest
 from headrace.graph.code import own_modules
 from headrace.graph.spec import Spec
@@ -32,7 +32,7 @@ _PATIENCE_SECONDS = 20
 def workers_for(spec: Spec, root: Path) -> Iterator[Workers]:
     """The cluster that the setting names, or else this machine."""
     if not (address := os.environ.get(SETTING)):
-        yield Workers()
+        yield Workers(THREADS if spec.needs_whole_data else max(1, THREADS // 2))  # or else stages share the cores
         return
     distributed = import_extra("distributed", "dask")
     logging.getLogger("distributed").setLevel(logging.CRITICAL)

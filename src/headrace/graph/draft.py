@@ -3,14 +3,17 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
-from headrace.graph.checkpoint import Checkpoint, Contents, Entry, Steps, Writer
+import pyarrow as pa
+
+from headrace.basics.errors import HeadraceError
+from headrace.graph.checkpoint import Checkpoint, Contents, Entry, File, Steps, Writer
 
 T = TypeVar("T")
+Gist: TypeAlias = Callable[[list[pa.Schema]], object]
 
 _SECONDS_TO_STOP = 2
 
@@ -93,28 +96,33 @@ class Draft:
 
 
 class Preview(Checkpoint):
-    """Reads like the checkpoint that a draft will be, if no later batch has a schema that the first ones lack.
+    """Reads like the checkpoint that a draft will be, for a reader that takes only their `gist` from its schemas.
 
-    Otherwise, or if the draft starts over or fails, or a batch takes longer than `patience`, it raises Misled.
+    It raises Misled if a later batch changes that gist, if the draft starts over or fails, or if a batch takes longer
+    than `patience`.
     """
 
-    def __init__(self, draft: Draft, patience: float | None = None) -> None:
+    def __init__(self, draft: Draft, gist: Gist, patience: float | None = None) -> None:
         super().__init__(draft.checkpoint.path)
         self._draft = draft
+        self._gist = gist
         self._patience = patience
-        self._first: Contents | None = None
-        self._gave_up = False
+        self._first_gist: object = None
+        self._schemas_compared = 0
+        self._has_misled = False
 
     @property
     def contents(self) -> Contents:
-        """The schemas of the first batches. The entries, rejects and facts grow with the draft."""
-        if not self._first:
+        """They grow with the draft."""
+        if not self._contents:
             self._draft.work_until(lambda: self._draft.batches > 0)
             if self._draft.error or not self._draft.writer:
                 raise Misled
-            growing = self._draft.writer.contents
-            self._first = replace(growing, schemas=list(growing.schemas))
-        return self._first
+            contents = self._draft.writer.contents
+            schemas = contents.schemas.copy()
+            self._first_gist, self._schemas_compared = self._gist(schemas), len(schemas)
+            self._contents = contents
+        return self._contents
 
     @property
     def is_whole(self) -> bool:
@@ -123,18 +131,25 @@ class Preview(Checkpoint):
     @property
     def holds(self) -> bool:
         draft = self._draft
-        if draft.error or draft.is_void or self._gave_up:
+        if self._contents and draft.writer and not self._has_misled:
+            schemas = self._contents.schemas.copy()
+            is_new = len(schemas) > self._schemas_compared
+            if draft.writer.contents is not self._contents or (is_new and not self._has_the_gist(schemas)):
+                self._has_misled = True
+            self._schemas_compared = len(schemas)
+        return not (self._has_misled or draft.error or draft.is_void)
+
+    def _has_the_gist(self, schemas: list[pa.Schema]) -> bool:
+        try:
+            return self._gist(schemas) == self._first_gist
+        except HeadraceError:  # they do not go together, which the stage will tell when it is done again
             return False
-        if not self._first or not draft.writer:
-            return True
-        growing = draft.writer.contents
-        return growing.entries is self._first.entries and len(growing.schemas) == len(self._first.schemas)
 
     def entries(self) -> Iterator[Entry]:
         entries = self.contents.entries
         for place in count():
             if not self._draft.work_until(lambda: len(entries) > place or not self.holds, self._patience):  # noqa: B023
-                self._gave_up = True
+                self._has_misled = True
             is_there = place < len(entries)
             if not self.holds:
                 raise Misled
@@ -142,8 +157,8 @@ class Preview(Checkpoint):
                 return
             yield entries[place]
 
-    def with_file(self, entry: Entry, use: Callable[[Path], T]) -> T:
+    def with_file(self, file: File, use: Callable[[Path], T]) -> T:
         try:
-            return use(self.unfinished / entry.file)
+            return use(self.unfinished / file.name)
         except FileNotFoundError:  # the folder has been renamed into place
-            return super().with_file(entry, use)
+            return super().with_file(file, use)

@@ -9,9 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 
+import pyarrow as pa
+
+from headrace.basics.batches import columns_of
 from headrace.basics.errors import TransientError
-from headrace.graph.checkpoint import Checkpoint
-from headrace.graph.draft import Draft, Preview
+from headrace.basics.types import sql_type
+from headrace.graph.checkpoint import Checkpoint, schema_to_text
+from headrace.graph.draft import Draft, Gist, Preview
 from headrace.graph.extract import extract
 from headrace.graph.load import load
 from headrace.graph.plan import Plan
@@ -21,6 +25,19 @@ from headrace.graph.validate import validate
 BATCHES_OF_A_LONG_CHANGE = 2
 _LOAD_PATIENCE_SECONDS = 2
 """Behind a slower stage there is little to gain, and the warehouse would keep a transaction open for long."""
+
+
+def _frame_types(schemas: list[pa.Schema]) -> object:
+    return schema_to_text(columns_of(schemas))
+
+
+def _stored_types(schemas: list[pa.Schema]) -> object:
+    """A table takes decimals of any size into one column."""
+    return [(field.name, sql_type(field), pa.types.is_string(field.type)) for field in columns_of(schemas)]
+
+
+_GISTS: dict[int, Gist] = {1: len, 2: _frame_types}
+"""What Validate and Transform take from the schemas that they get. For Validate, any new one counts."""
 
 
 class Flow:
@@ -60,11 +77,13 @@ class Flow:
             draft.go_on_in_a_thread()
         outputs = list(self._checkpoints[:place])
         for later in range(place + 1, len(self._checkpoints)):
-            outputs.append(Preview(draft))
+            outputs.append(Preview(draft, _GISTS[later]))
             draft = self._add(later, outputs[-1])
         if spec.into.transactional and not self._plan.context.options.dry_run:
             raw, validated = outputs
-            self._early_load = _EarlyLoad(self._plan, raw, validated, Preview(draft, _LOAD_PATIENCE_SECONDS))
+            self._early_load = _EarlyLoad(
+                self._plan, raw, validated, Preview(draft, _stored_types, _LOAD_PATIENCE_SECONDS)
+            )
 
     def _add(self, place: int, source: Checkpoint | None) -> Draft:
         stage = (

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain, tee
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import PART, columns_of, even_batches, flat, reject_rows, runs_of
+from headrace.basics.batches import PART, columns_of, flat, reject_rows, runs_of
 from headrace.basics.decimals import most_digits
 from headrace.basics.errors import HeadraceError, nearest
 from headrace.basics.functions import rowwise
 from headrace.basics.parallel import Done
 from headrace.basics.parts import PartsHeld
 from headrace.basics.types import fixed_scale, is_numeric_text, sql_type, tagged
-from headrace.graph.checkpoint import Checkpoint, Steps, Writer, schema_from_text
+from headrace.graph.checkpoint import Checkpoint, Entry, Steps, Writer, schema_from_text
 from headrace.graph.plan import Plan
 
 
@@ -25,8 +26,8 @@ def transform(plan: Plan, validated: Checkpoint, out: Writer) -> Steps:
             out.link(validated, entry)
             yield
     else:
-        for batch in even_batches(_transformed(plan, validated, scale_of)):
-            out.add(_with_keys(batch, required, out))
+        for entry, result in _transformed(plan, validated, scale_of):
+            out.add_result(validated, entry, _with_keys(result, required, out))
             yield
     schema = columns_of(out.schemas)
     for name in required:
@@ -54,23 +55,27 @@ def _with_keys(batch: pa.Table, keys: Sequence[str], out: Writer) -> pa.Table:
 def _scales(plan: Plan, validated: Checkpoint) -> dict[str, int]:
     """One scale for each decimal column, since the digits of a quotient must not depend on a row's batch or run."""
     found = dict(plan.earlier.scales)
-    unbounded = set()
-    for field in (field for schema in validated.schemas for field in schema):
-        if (scale := fixed_scale(field)) is not None:
-            found[field.name] = max(found.get(field.name, 0), scale)
-        elif is_numeric_text(field):
-            unbounded.add(field.name)
-    for batch in validated.batches() if unbounded else ():
-        for field in batch.schema:
-            if field.name in unbounded and is_numeric_text(field):
-                found[field.name] = max(found.get(field.name, 0), most_digits(flat(batch[field.name]))[1])
+
+    def note(name: str, scale: int | None) -> None:
+        if scale is not None:
+            found[name] = max(found.get(name, 0), scale)
+
+    def is_unbounded(field: pa.Field) -> bool:
+        return is_numeric_text(field) and fixed_scale(field) is None
+
+    for batch in validated.batches() if any(map(is_unbounded, columns_of(validated.schemas))) else ():
+        for field in filter(is_unbounded, batch.schema):
+            note(field.name, most_digits(flat(batch[field.name]))[1])
+    for field in chain.from_iterable(validated.schemas):
+        note(field.name, fixed_scale(field))
     return found
 
 
-def _transformed(plan: Plan, validated: Checkpoint, scale_of: Mapping[str, int]) -> Iterator[pa.Table]:
+def _transformed(plan: Plan, validated: Checkpoint, scale_of: Mapping[str, int]) -> Iterator[tuple[Entry, pa.Table]]:
+    """Each result, after the first batch that it was made of."""
     function = plan.spec.transform
     if function is None or not validated.schemas:
-        yield from validated.batches()
+        yield from ((entry, validated.batch(entry)) for entry in validated.entries())
         return
     from headrace.transforms import Transformer
 
@@ -82,22 +87,22 @@ def _transformed(plan: Plan, validated: Checkpoint, scale_of: Mapping[str, int])
     transformer = Transformer(function, schema, merging=plan.context.mode == "merge")
     if not isinstance(function, rowwise):
         plan.context.progress.show(f"transforming {validated.rows:,} rows")
-        yield transformer.whole(validated.batches())
+        yield next(validated.entries()), transformer.whole(validated.batches())
     elif any(entry.rows for entry in validated.entries()):
         rows = 0
+        entries, jobs = tee(entry for entry in validated.entries() if entry.rows)
+        results = plan.workers.run_then((Done(validated.batch(entry)) for entry in jobs), transformer.rowwise)
         try:
-            for batch in plan.workers.run_then(
-                (Done(batch) for batch in validated.batches() if len(batch)), transformer.rowwise
-            ):
-                plan.context.progress.show(f"transforming, {(rows := rows + len(batch)):,} rows")
-                yield batch
+            for result, entry in zip(results, entries, strict=True):
+                plan.context.progress.show(f"transforming, {(rows := rows + len(result)):,} rows")
+                yield entry, result
         except HeadraceError:
             if plan.context.mode == "append" and len(plan.read) > 1:
                 _hold_culprits(plan, validated, transformer.rowwise)
             raise
     elif plan.replaced is None or plan.starts_over:
         with suppress(HeadraceError):  # only the columns are wanted, and few functions are written for no rows
-            yield transformer.rowwise(next(validated.batches()))
+            yield next(validated.entries()), transformer.rowwise(next(validated.batches()))
 
 
 def _hold_culprits(plan: Plan, validated: Checkpoint, function: Callable[[pa.Table], pa.Table]) -> None:

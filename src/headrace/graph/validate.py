@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from headrace.basics.batches import PART, columns_of, even_batches
+from headrace.basics.batches import PART, columns_of
 from headrace.basics.errors import HeadraceError
 from headrace.basics.parts import NeedsEveryPart, PartsHeld
 from headrace.basics.types import tag
@@ -67,8 +67,7 @@ def _write(plan: Plan, validator: Validator, raw: Checkpoint, out: Writer) -> St
         if validator.changes_no_value and len(result.batch) == entry.rows and not result.set_aside:
             out.link(raw, entry)
         else:
-            for batch in even_batches([result.batch]):
-                out.add(batch)
+            out.add_result(raw, entry, result.batch)
         out.reject(result.rejects())
         nulled += result.nulled
         profile.add(result.profile)

@@ -24,7 +24,9 @@ class Check:
         """For each row, whether it fails."""
         import pandas as pd
         import pyarrow as pa
+        import pyarrow.compute as pc
 
+        from headrace.basics.batches import flat
         from headrace.basics.frames import ROW, to_frame
 
         with user_code(f"The check {self.name!r}"):
@@ -32,7 +34,8 @@ class Check:
         try:
             if isinstance(result, pd.Series) and result.index.name == ROW:
                 result = result.sort_index()
-            passed = pd.array(result, dtype="boolean")
+            is_arrow = isinstance(result, pd.Series) and result.dtype == pd.ArrowDtype(pa.bool_())
+            passed = pa.array(result if is_arrow else pd.array(result, dtype="boolean"))  # which is slow
         except (TypeError, ValueError):
             passed = None
         if passed is None or len(passed) != len(data):
@@ -40,7 +43,7 @@ class Check:
                 f"The check {self.name!r} did not give True or False for each row.",
                 'Return a comparison of whole columns, like orders["amount"] >= 0.',
             )
-        return pa.array(~passed.to_numpy(dtype=bool, na_value=True))
+        return pc.invert(flat(passed).fill_null(True))
 
 
 def check(name: str, function: Callable[[Any], Any]) -> Check:
