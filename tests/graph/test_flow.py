@@ -9,6 +9,7 @@ import pytest
 from headrace import Database, Files, Integer, Table, check, rowwise
 from headrace.graph import flow
 from headrace.graph.checkpoint import Writer
+from headrace.sources.files.formats.delimited.small_files import SmallFiles
 from support.project import wait_until
 
 FOLDER = Files("inbox/*.csv")
@@ -26,6 +27,7 @@ def long_change(monkeypatch):
         add(self, batch)
 
     monkeypatch.setattr("headrace.basics.batches._enough_bytes", lambda table: 500)
+    monkeypatch.setattr(SmallFiles, "add", lambda *_: False)
     monkeypatch.setattr(Writer, "add", slowly)
 
 

@@ -37,6 +37,7 @@ def test_subtotals_of_two_levels_and_of_groups_that_straddle_blocks(tmp_path, mo
     [
         ("year,sex,n\n2030,men,4\n2030,women,5\n2030,Total,9\n2031,men,1\n2031,women,2\n2031,Total,3\n", 4),
         ("item,price\nnut,4\nSubtotal,9\nbolt,1\n", 3),
+        ("id,amount\n1,100\n2,200\n,300\n", 4),
     ],
 )
 def test_a_total_that_may_be_data_is_loaded_with_a_note(tmp_path, text, line):
