@@ -81,7 +81,7 @@ def _judged(cells: pa.Table, suspects: list[int], is_whole: bool) -> dict[int, b
     # In a report most such rows add up. Among the rows of a firm called Total a few do, by chance.
     if len(set(sums).intersection(claims)) * 2 <= len(claims):
         sums = [place for place in sums if labels[place] is _Label.NONE or any(map(_SUBTOTAL.search, rows[place]))]
-    may_be_chance = sums == [2] and labels[2] is _Label.NONE  # as 300 is, below 100 and 200
+    may_be_chance = sums == [2] and labels[2] is _Label.NONE and "".join(rows[2]).isdigit()  # 100, 200, 300
     is_sure = any(labels[place] is not _Label.PLAIN for place in sums) and not may_be_chance
     doubts = (place for place in claims if any(map(_SUBTOTAL.search, rows[place])))
     return dict.fromkeys(doubts, False) | dict.fromkeys(sums, is_sure)
