@@ -37,7 +37,7 @@ def _stored_types(schemas: list[pa.Schema]) -> object:
 
 
 _GISTS: dict[int, Gist] = {1: len, 2: _frame_types}
-"""What Validate and Transform take from the schemas that they get. For Validate, any new one counts."""
+"""By a stage's place, what it takes from the schemas that it gets. For Validate, any new one counts."""
 
 
 class Flow:
@@ -86,9 +86,9 @@ class Flow:
             )
 
     def _add(self, place: int, source: Checkpoint | None) -> Draft:
-        stage = (
-            partial((validate, transform)[place - 1], self._plan, source) if source else partial(extract, self._plan)
-        )
+        stage = partial(extract, self._plan)
+        if source:
+            stage = partial(validate if place == 1 else transform, self._plan, source)
         self._drafts[place] = Draft(self._checkpoints[place], stage, source)
         return self._drafts[place]
 

@@ -24,6 +24,7 @@ _MANY_ROWS = 100_000
 _PART = {PART: "bigint"}
 _SETTINGS = """
     SET LOCAL work_mem = '64MB';
+    SELECT set_config(name, '128MB', true) FROM pg_settings WHERE name = 'maintenance_work_mem' AND source = 'default';
     SELECT set_config(name, 'lz4', true) FROM pg_settings
     WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)
 """
