@@ -22,8 +22,8 @@ _INFERRED = ("integer", "decimal", "boolean", *TIMES)
 _READABLE = ("text", "json", "float", *_INFERRED)
 _LABELS = re.compile(r"(?:^|_)(?:version|ver|ids|codes|(?:tele)?phone|tel|fax)(?:_(?:no|number|\d))?$")
 _BOTH_MARKS = re.compile(r"\W{0,3}\d{1,3}(?:([.,])\d{3})+(?!\1)(?P<mark>[.,])\d+\W{0,3}")
-_NO_LIST = r"[^\d,\s]|\d\s\d|,0|^\s*0,|,\d{4}"
-"""What a number with a decimal comma may have, and a short list hardly: a sign, groups, a zero beside the comma."""
+_NO_LIST = r"[^\d,\s]|\d\s\d|,0|^\s*0,|,\d{4}|\d\d,\d\b|\d{3},\d\d\b"
+"""What a short list hardly has: a sign, groups, a zero beside the comma, or more digits before it than after."""
 
 
 @dataclass
@@ -67,10 +67,11 @@ class Survey:
             return True
         for rows in self._samples.values():
             text = as_text(rows[0])
-            amounts = pc.match_substring_regex(text, r"^\s*\d+,\d\d\s*$")
+            amounts = pc.match_substring_regex(text, r"^\s*\d+(?:,\d\d)?\s*$")
             numbers = pc.match_substring_regex(text, r"^\W{0,3}\d[\d. ]*(?:,\d\d?)?\W{0,3}$")
-            shows_one = pc.any(pc.and_(pc.match_substring(text, ","), pc.match_substring_regex(text, _NO_LIST)))
-            if not amounts.false_count or (not numbers.false_count and shows_one.as_py()):
+            commas = pc.match_substring(text, ",")
+            shows_one = pc.and_(commas, pc.match_substring_regex(text, _NO_LIST)).true_count
+            if (commas.true_count and not amounts.false_count) or (shows_one and not numbers.false_count):
                 return True
         return False
 

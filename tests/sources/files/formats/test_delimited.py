@@ -261,3 +261,15 @@ def test_a_late_comma_in_one_column_is_part_of_its_value(tmp_path):
 
 def test_a_lone_line_with_figures_is_a_row(tmp_path):
     assert raw(tmp_path, "2031-03-02,nut,5\n").rows == [("2031-03-02", "nut", "5")]
+
+
+@pytest.mark.parametrize(
+    ("values", "numbers"),
+    [
+        ('"3,49"\nb,4', ["3.49", "4.00"]),
+        ('"12,5"\nb,"1,5"', ["12.5", "1.5"]),
+        ('"310,75"\nb,"1,5"', ["310.75", "1.50"]),
+    ],
+)
+def test_quoted_prices_in_a_file_of_commas_are_numbers(tmp_path, values, numbers):
+    assert typed(tmp_path, f"item,price\na,{values}\n")[0]["price"] == ("numeric", numbers)

@@ -249,3 +249,8 @@ def test_a_header_of_merged_cells_in_two_rows_is_one(tmp_path):
         book.active.merge_cells(cells)
     found = raw(tmp_path, saved(book))
     assert (found.headers, found.lines) == (["Region", "Sales Q1", "Sales Q2", "Costs Q1", "Costs Q2"], [3, 4])
+
+
+@pytest.mark.parametrize("format_", ["0/0", "0 #/#"])
+def test_the_format_of_a_fraction_makes_no_code(tmp_path, format_):
+    assert raw(tmp_path, coded_xlsx(2, format_, "")).rows == [("2", "2")]

@@ -6,7 +6,7 @@ QUARTERS = ["Sales Q1", "Sales Q2", "Costs Q1", "Costs Q2"]
 FIGURES = "North,1,2,3,4\nSouth,5,6,7,8\n"
 
 
-@pytest.mark.parametrize("text", ["Ann,red\nBob,blue\nCy,red\n", "red,Ann\nblue,Bob\nred,Cy\n"])
+@pytest.mark.parametrize("text", ["Ann,red\nBob,red\nCy,red\n", "red,Ann\nred,Bob\nred,Cy\n"])
 def test_a_first_row_of_words_that_come_again_in_their_column_is_data(tmp_path, text):
     found = raw(tmp_path, text)
     assert (found.lines, "line 1 looks like data" in found.notes) == ([1, 2, 3], True)
@@ -73,3 +73,47 @@ def test_two_rows_of_names_above_words(tmp_path):
 def test_the_three_rows_that_pandas_writes_for_columns_of_two_levels(tmp_path):
     found = raw(tmp_path, ",Sales,Sales,Costs,Costs\n,Q1,Q2,Q1,Q2\nRegion,,,,\n" + FIGURES)
     assert (found.headers, found.lines) == (["Region", *QUARTERS], [4, 5])
+
+
+@pytest.mark.parametrize(
+    ("text", "is_noted"),
+    [
+        ("English,German\ndog,Hund\nEnglish,Englisch\n", True),
+        ("parent,child\nroot,parent\nparent,leaf\n", True),
+        ("Ann,user\nBob,user\nCy,admin\n", True),
+        ("Person,Vegan,Paid\nAnn,Vegan,\nBob,Vegan,Paid\nCy,,\n", False),
+        ("Department,Manager\nSales,Ann\nIT,Bob\n", False),
+        ("a,b\nx,y\nz,w\n", False),
+    ],
+)
+def test_a_header_whose_words_are_like_its_values_stays_the_header(tmp_path, text, is_noted):
+    found = raw(tmp_path, text)
+    assert (found.headers, found.lines[0]) == (text.split("\n")[0].split(","), 2)
+    assert ("header=False" in found.notes) == is_noted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,address,,phone\nAnn,High St,Oslo,\nBob,Low St,Bern,555\nCy,Mid St,Rome,556\n",
+        "name,,age,city\nAnn,Lee,,\nBob,Ray,30,Oslo\nCy,Fox,40,Bern\n",
+        "name,score,score,note\nAnn,n/a,absent,\nBob,1,2,x\nCy,3,4,y\n",
+        "id,name,,city\n,Ann,Lee,Oslo\n2,Bob,Ray,Bern\n3,Cy,Fox,Rome\n",
+    ],
+)
+def test_a_first_row_with_gaps_is_data_under_an_empty_or_repeated_name(tmp_path, text):
+    found = raw(tmp_path, text)
+    assert (found.lines, found.notes) == ([2, 3, 4], "")
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "Stock list,Oslo,,,\n,a,b,c,d\n",
+        "Acme Ltd,,Confidential,,\nRegion,a,b,a,c\n",
+    ],
+)
+def test_a_title_of_two_cells_is_no_row_of_names(tmp_path, top):
+    found = raw(tmp_path, top + FIGURES)
+    assert (found.headers[1:3], found.lines) == (["a", "b"], [3, 4])
+    assert "line 1 was taken for a title" in found.notes

@@ -38,6 +38,12 @@ def test_subtotals_of_two_levels_and_of_groups_that_straddle_blocks(tmp_path, mo
         ("year,sex,n\n2030,men,4\n2030,women,5\n2030,Total,9\n2031,men,1\n2031,women,2\n2031,Total,3\n", 4),
         ("item,price\nnut,4\nSubtotal,9\nbolt,1\n", 3),
         ("id,amount\n1,100\n2,200\n,300\n", 4),
+        ("id,amount\n1,100\n2,100\n3,100\n,300\n5,100\n", 5),
+        ("id,amount\n1,100\n2,200\n,300\n4,500\n,500\n6,3\n", 4),
+        ("product,colour,qty\nSoap,red,1\nBrush,blue,2\nColgate Total,,3\nComb,red,1\n", 4),
+        ("test,unit,value\nHDL,mg,50\nLDL,mg,130\nTotal cholesterol,,180\nSugar,mg,90\n", 4),
+        ("field,type,length\nid,int,4\ntax,int,4\nsubtotal,int,8\nname,text,20\n", 4),
+        ("q,answer,n,note\nA,yes,4,\nA,no,6,few\nA,Total,10,\nB,yes,3,\nB,no,7,\nB,Total,10,\n", 4),
     ],
 )
 def test_a_total_that_may_be_data_is_loaded_with_a_note(tmp_path, text, line):
@@ -84,3 +90,30 @@ def test_products_called_total_are_data_though_some_add_up_by_chance(tmp_path, m
     rows = [f"{rng.choice(names)},{rng.choice(['', 'red'])},{rng.randint(1, 3)}\n" for _ in range(10_000)]
     found = raw(tmp_path, "product,colour,qty\n" + "".join(rows))
     assert (len(found.rows), found.rejects) == (10_000, {})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,firm,land,sales\n1,Shell,UK,700\n2,BP,UK,900\n3,Total,,400\n4,Eni,IT,100\n",
+        "claim,kind,paid,note\n1,Dent,100,a\n2,Glass,200,b\n3,Total loss,300,\n4,Dent,10,c\n",
+        "product,size,qty,price\nColgate,75ml,1,2.50\nColgate Total,,1,3.10\nComb,s,1,4\nSoap,s,1,2\n",
+        "debit,credit\n,100\n100,\n50,\n,100\n",
+        "id,year\n1,2020\n2,\n,2020\n4,2021\n",
+    ],
+)
+def test_an_id_that_adds_up_or_a_figure_that_comes_again_is_no_sum(tmp_path, text):
+    found = raw(tmp_path, text)
+    assert (found.lines, found.notes) == ([2, 3, 4, 5], "")
+
+
+def test_one_total_of_several_digits_is_no_chance(tmp_path):
+    found = raw(tmp_path, "item,kind,amount\nnut,a,410\nbolt,b,835\nTotal sales,,1245\nrent,c,90\n")
+    assert found.rejects == {4: SUBTOTAL}
+
+
+def test_a_firm_called_total_far_into_a_file_is_data_beside_a_column_of_zeros(tmp_path, monkeypatch):
+    monkeypatch.setattr(content, "BATCH_BYTES", 4200)
+    rows = "Shell,UK,70,0\n" * 500
+    found = raw(tmp_path, f"firm,land,sales,flag\n{rows}Total,,45,1\n{rows}")
+    assert (len(found.rows), found.notes) == (1001, "")

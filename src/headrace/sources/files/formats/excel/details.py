@@ -7,6 +7,7 @@ Span = tuple[tuple[int, int], tuple[int, int]]
 """The row and the column of a first and a last cell. Here and below they count from 0."""
 
 _DECORATION = re.compile(r'\[\$-\w+\]|;@$|["\\]')
+_FRACTION = re.compile(r"[0#]/[0#]")
 _MASK = re.compile(r"(?:[A-Z]{1,5}-?)?0[0# /-]*[0#]")
 
 
@@ -20,6 +21,8 @@ class Details:
 
 def mask_of(number_format: str) -> str:
     """`00000-0000` for a format that makes a code of a number by giving it leading zeros. Otherwise empty."""
+    if _FRACTION.search(number_format):
+        return ""
     mask = _DECORATION.sub("", number_format)
     return mask.replace("#", "0") if _MASK.fullmatch(mask) else ""
 

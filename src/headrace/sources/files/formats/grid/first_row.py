@@ -12,7 +12,8 @@ _COMPARED_ROWS = 50
 _USUAL_NAME = re.compile(
     r"(?:^|_)(?:id|key|code|\w*name|title|label|type|kind|class|category|group|status|value|field|column|word|text"
     r"|description|comment|note|remark|item|product|user|customer|city|state|country|region|address|e?mail"
-    r"|source|target|from|to)s?(?:_|$)"
+    r"|source|target|from|to|first|last|person|owner|author|student|role|team|department|company|brand|sku|tag|term"
+    r"|definition|meaning|question|answer|subject|topic|language|town|colou?r|size|parent)s?(?:_|$)"
 )
 
 
@@ -21,11 +22,19 @@ def is_data(top: GridRow, below: Sequence[GridRow]) -> bool:
 
 
 def may_be_data(top: GridRow, below: Sequence[GridRow]) -> bool:
-    """Whether it is a row of words that nothing tells from those below: no usual name, and the same letter case."""
-    if not _is_words_above_words(top, below):
+    """Whether it is a row of words of which one comes again, or which no usual name and no letter case sets apart."""
+    if not _is_words_above_words(top, below) or all(len(cell) < 2 or _is_usual_name(cell) for cell in top.cells):
         return False
+    return _recurrences(top, below) > 0 or _blends_in(top, below)
+
+
+def _is_usual_name(cell: str) -> bool:
+    return bool(_USUAL_NAME.search(snake_case(cell)))
+
+
+def _blends_in(top: GridRow, below: Sequence[GridRow]) -> bool:
     cases = ((_case(cell.strip()), map(_case, _under(below, column))) for column, cell in enumerate(top.cells))
-    return all(case in others for case, others in cases if case)
+    return not any(map(_is_usual_name, top.cells)) and all(case in others for case, others in cases if case)
 
 
 def _case(text: str) -> tuple[bool, ...]:
@@ -37,7 +46,7 @@ def _under(below: Sequence[GridRow], column: int) -> list[str]:
 
 
 def _is_words_above_words(top: GridRow, below: Sequence[GridRow]) -> bool:
-    if not below or below[0].has_figures or any(_USUAL_NAME.search(snake_case(cell)) for cell in top.cells):
+    if not below or below[0].has_figures:
         return False
     columns = (_under(below, column) for column in range(len(top.cells)))
     return not any(
@@ -46,15 +55,20 @@ def _is_words_above_words(top: GridRow, below: Sequence[GridRow]) -> bool:
 
 
 def _shares_words(top: GridRow, below: Sequence[GridRow]) -> bool:
-    """Whether some word comes again in its column, in a row that is no repeat of the header."""
-    if not _is_words_above_words(top, below):
-        return False
-    names = [cell.strip() for cell in top.cells]
-    for row in below:
-        same = [name == row.cell(column) for column, name in enumerate(names) if name]
-        if any(same) and not (same[0] and same[-1]):
-            return True
-    return False
+    """Once is not enough: a header's word may well be a value too, as `English` in a glossary."""
+    return _is_words_above_words(top, below) and _blends_in(top, below) and _recurrences(top, below) > 1
+
+
+def _recurrences(top: GridRow, below: Sequence[GridRow]) -> int:
+    """The most times that one of its words comes again in its column, in rows that are no repeat of the header."""
+    last = len(top.cells) - 1
+    rows = [row for row in below if (row.cell(0), row.cell(last)) != (top.cell(0), top.cell(last))]
+    most = 0
+    for column, name in enumerate(map(str.strip, top.cells)):
+        counts = Counter(row.cell(column) for row in rows)
+        if name and counts.keys() != {name, ""}:  # a form writes a ticked box as its name, and any other as a gap
+            most = max(most, counts[name])
+    return most
 
 
 def _shares_forms(top: GridRow, below: Sequence[GridRow]) -> bool:

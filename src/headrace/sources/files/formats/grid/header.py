@@ -117,14 +117,19 @@ def _stacked(upper: GridRow, lower: GridRow) -> GridRow | None:
     # A name that is merged over both rows comes in each.
     names = ["" if cell.strip() == group else cell.strip() for group, cell in zip(groups, lower.cells, strict=True)]
     repeated = {name for name, count in Counter(filter(None, names)).items() if count > 1}
+    repeats = len(repeated) > 1
     for place, (before, name) in enumerate(pairwise(names), 1):
-        if before and name and not groups[place] and (name in repeated or not repeated):
+        if before and name and not groups[place] and (name in repeated or not repeats):
             groups[place] = groups[place - 1]
-    spans = any(group and group == following for group, following in pairwise(groups))
+    spanning = {group for group, following in pairwise(groups) if group and group == following}
+    # Without repeats, the lower row may be data or a header under a title, unless it only divides the wide names.
+    may_be_title = upper.filled == 2 and lower.filled > 3
+    divides = not (names[0] or may_be_title) and all(groups[at] in spanning for at, name in enumerate(names) if name)
     lacks_names = any(group and not name for group, name in zip(groups, names, strict=True))
     joined = [f"{group} {name}".strip() for group, name in zip(groups, names, strict=True)]
     are_distinct = len(set(filter(None, joined))) == sum(map(bool, joined))
-    return GridRow(lower.line, joined) if spans and (repeated or lacks_names) and are_distinct else None
+    is_stacked = spanning and are_distinct and (repeats or (divides and (lacks_names or repeated)))
+    return GridRow(lower.line, joined) if is_stacked else None
 
 
 def _holds_units(row: GridRow, below: GridRow) -> bool:

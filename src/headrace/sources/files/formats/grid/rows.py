@@ -52,7 +52,7 @@ def grid_rows(
         reasons |= footer_rows(cells, lines, reasons, is_whole=is_whole)
     notes = [
         Note(f"line {lines[place]} was loaded as data, though it looks like a total of the rows above it.")
-        for place in sorted(sums.keys() - reasons.keys())[:is_whole]
+        for place in sorted(sums.keys() - reasons.keys())[: is_whole or len(sums) == 1]
     ]
     set_aside(reasons)
     data = pa.Table.from_arrays(cells.columns[: len(names)], schema=text_schema(tuple(names), tuple(separators)))

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,17 +26,27 @@ _TRIAL = 50
 """If none of this many suspects is a subtotal, the others are not looked at."""
 _LEVELS = 100
 """How many subtotals one of a higher level may sum up, unless it is that of the whole table."""
+_CONVINCING = 4
+"""The weight of evidence at which rows are set aside. A label counts 1, and `_weight` tells what a figure counts."""
 
 
 class _Label(Enum):
-    CLEAR = auto()
-    """`Subtotal`, or a gap beside `Total` or beside `North Total` below a row of `North`."""
+    BARE = auto()
+    """`Subtotal` or `Grand Total`, and no other word in the row."""
     LIKELY = auto()
-    """With only one of those signs, as a product called `Colgate Total` may have."""
+    """`Subtotal`, `North Total` below a row of `North`, or `Total` beside a gap where other rows have none."""
     PLAIN = auto()
-    """`Total` in a full row. Statistics count `2031,Total,90`, below the rows of men and women, as data."""
+    """`Total` in a full row, or after an id of its own. Statistics count `2031,Total,90` as data."""
     NONE = auto()
     """Nothing but figures, after a gap."""
+
+
+class _Sums(NamedTuple):
+    """At each place of a column, what stands before it."""
+
+    totals: np.ndarray
+    counts: np.ndarray
+    """Of the numbers other than 0."""
 
 
 def subtotal_rows(cells: pa.Table, *, is_whole: bool) -> dict[int, bool]:
@@ -51,69 +62,97 @@ def subtotal_rows(cells: pa.Table, *, is_whole: bool) -> dict[int, bool]:
 def _judged(cells: pa.Table, suspects: list[int], is_whole: bool) -> dict[int, bool]:
     rows = dict(zip(suspects, _texts(cells, suspects), strict=True))
     rows_above = _texts(cells, [max(0, place - 1) for place in suspects])
+    are_full = [
+        (column.null_count - column.take(suspects).null_count) * 10 <= len(cells) - len(suspects)
+        for column in cells.columns
+    ]
     labels = {
         place: label
         for (place, row), above in zip(rows.items(), rows_above, strict=True)
-        if (label := _label(row, above)) and (place > 1 or label is _Label.CLEAR or _names_group(row, above))
+        if (place or not is_whole) and (label := _label(row, above, are_full))
     }
-    claims = [place for place, label in labels.items() if label is not _Label.NONE]
-    running = cache(lambda column: _running_sums(flat(cells[column][: suspects[-1] + 1]), labels))
-    sums: list[int] = []
-    starts = deque[int](maxlen=_LEVELS)
-    for place, label in labels.items():
-        figures = [(size, running(column)) for column, cell in enumerate(rows[place]) if (size := _size(cell))]
-        if label is _Label.NONE:  # so each sum must be exact, and too large for chance
-            exact = [abs(size) >= 100 and _adds_up(size, each, place, starts, 1e-9) for size, each in figures]
-            is_sum = bool(exact) and all(exact)
-        else:
-            # A group may have begun before these rows. Then all that can be asked is that its sum is no smaller.
-            may_be_cut = not is_whole and (
-                label is _Label.CLEAR or place - 1 in sums[-1:] or place == claims[0] != claims[-1]
-            )
-            is_sum = any(
-                _adds_up(size, each, place, starts, 0.001) or (may_be_cut and abs(size) >= abs(each[place]))
-                for size, each in figures
-            )
-        if is_sum:
-            sums.append(place)
-        if is_sum or label is not _Label.NONE:
-            starts.append(place + 1)
-    # In a report most such rows add up. Among the rows of a firm called Total a few do, by chance.
-    if len(set(sums).intersection(claims)) * 2 <= len(claims):
-        sums = [place for place in sums if labels[place] is _Label.NONE or any(map(_SUBTOTAL.search, rows[place]))]
-    may_be_chance = sums == [2] and labels[2] is _Label.NONE and "".join(rows[2]).isdigit()  # 100, 200, 300
-    is_sure = any(labels[place] is not _Label.PLAIN for place in sums) and not may_be_chance
-    doubts = (place for place in claims if any(map(_SUBTOTAL.search, rows[place])))
+    weights = _weights(cells, rows, labels, is_whole)
+    bare = {place for place in weights if labels[place] is _Label.BARE}
+    unlabelled = {place for place, label in labels.items() if label is _Label.NONE}
+    sums = set(bare)
+    # In a report most such rows add up. Among the rows of a firm called Total, or with no id, a few do by chance.
+    for alike in (unlabelled, labels.keys() - unlabelled):
+        found = alike & weights.keys()
+        are_several = (is_whole or bare) and len(found - unlabelled) > 1
+        if len(found) * 2 > len(alike) and (are_several or any(map(weights.get, found))):
+            sums |= found
+    is_convincing = len(sums) > 2 or sum(weights[place] + (place not in unlabelled) for place in sums) >= _CONVINCING
+    is_sure = bool(bare) or (is_convincing and any(labels[place] is not _Label.PLAIN for place in sums))
+    doubts = (place for place in labels if any(map(_SUBTOTAL.search, rows[place])))
     return dict.fromkeys(doubts, False) | dict.fromkeys(sums, is_sure)
 
 
-def _label(row: Sequence[str], above: Sequence[str]) -> _Label | None:
-    """None for a row that is data whatever its figures are."""
-    if all(is_number(cell) for cell in row if cell):
+def _label(row: Sequence[str], above: Sequence[str], are_full: Sequence[bool]) -> _Label | None:
+    """None for a row that is data whatever its figures are. `are_full` tells the columns that seldom have gaps."""
+    words = [column for column, cell in enumerate(row) if cell and not is_number(cell)]
+    if not words:
         return _Label.NONE
-    pairs = list(zip(row, above, strict=True))
-    if sum(1 for cell, over in pairs if cell and cell != over and not is_number(cell)) > 1:
+    if sum(row[column] != above[column] for column in words) > 1:
         return None
-    says_total, names_group = any(map(TOTAL.fullmatch, row)), _names_group(row, above)
-    leaves_gap = any(over and not cell for cell, over in pairs)
-    if any(map(_SUBTOTAL.search, row)) or (leaves_gap and (says_total or names_group)):
-        return _Label.CLEAR
-    return _Label.LIKELY if leaves_gap or names_group else _Label.PLAIN if says_total else None
+    has_own_id = any(row[column] not in ("", above[column]) for column in range(words[0]))
+    says_subtotal = any(map(_SUBTOTAL.search, row))
+    leaves_gap = any(is_full and not cell for cell, is_full in zip(row, are_full, strict=True))
+    if not has_own_id and (says_subtotal or leaves_gap or _names_group(row, above)):
+        return _Label.BARE if says_subtotal and len(words) == 1 else _Label.LIKELY
+    return _Label.PLAIN if says_subtotal or any(map(TOTAL.fullmatch, row)) else None
 
 
-def _running_sums(column: pa.Array, left_out: Iterable[int]) -> np.ndarray:
-    """At each place, the sum of the numbers before it."""
+def _weights(cells: pa.Table, rows: dict[int, list[str]], labels: dict[int, _Label], is_whole: bool) -> dict[int, int]:
+    """The rows that add up, each with how hard that is to put down to chance."""
+    running = cache(lambda column: _running_sums(flat(cells[column][: max(labels) + 1]), labels))
+    weights: dict[int, int] = {}
+    starts = deque[int](maxlen=_LEVELS)
+    for place, label in labels.items():
+        row = rows[place]
+        first = next((column for column, cell in enumerate(row) if cell and not is_number(cell)), 0)
+        figures = [(size, running(column)) for column in range(first, len(row)) if (size := _size(row[column]))]
+        tolerance = 1e-9 if label is _Label.NONE else 0.001
+        found = [_weight(size, sums, place, starts, tolerance) for size, sums in figures]
+        if label is _Label.NONE:
+            found = [] if None in found or any(abs(size) < 100 for size, _ in figures) else found
+        elif not is_whole and (label is not _Label.PLAIN or not starts):
+            found += [_weight_if_cut(size, sums, place) for size, sums in figures]
+        if known := [weight for weight in found if weight is not None]:
+            weights[place] = sum(known)
+        if known or label is not _Label.NONE:
+            starts.append(place + 1)
+    return weights
+
+
+def _running_sums(column: pa.Array, left_out: Iterable[int]) -> _Sums:
     is_plain = pc.match_substring_regex(column, r"^-?\d{1,15}(?:\.\d\d?)?$")
     sizes = np.array(pc.if_else(is_plain, column, None).cast(pa.float64()).fill_null(0))
     others = pc.indices_nonzero(pc.invert(is_plain))
     sizes[others.to_numpy()] = list(map(_size, column.take(others).to_pylist()))
     sizes[list(left_out)] = 0
-    return np.concatenate([[0], np.cumsum(sizes)])
+    sizes = np.concatenate([[0], sizes])
+    return _Sums(np.cumsum(sizes), np.cumsum(sizes != 0))
 
 
-def _adds_up(size: float, running: np.ndarray, place: int, starts: Iterable[int], tolerance: float) -> bool:
-    """Whether it is the sum of the rows before `place`, from the first or from one of `starts`."""
-    return bool((np.abs(running[place] - running[[0, *starts]] - size) <= abs(size) * tolerance).any())
+def _weight(size: float, sums: _Sums, place: int, starts: Iterable[int], tolerance: float) -> int | None:
+    """None unless it is the sum of the rows before `place`, from the first or from one of `starts`.
+
+    100 and 200 often make 300 by chance, so each significant digit counts, and each row beyond the second.
+    """
+    firsts = np.array([0, *starts])
+    firsts = firsts[np.abs(sums.totals[place] - sums.totals[firsts] - size) <= abs(size) * tolerance]
+    if not len(firsts):
+        return None
+    count = int(sums.counts[place] - sums.counts[firsts[0]])
+    digits = f"{abs(size):.9e}".partition("e")[0].replace(".", "").rstrip("0")
+    return len(digits) + count - 2 if count > 1 else 0
+
+
+def _weight_if_cut(size: float, sums: _Sums, place: int) -> int | None:
+    """A group may have begun before these rows. Then all that can be asked is that its sum is no smaller."""
+    if abs(size) < abs(sums.totals[place]):
+        return None
+    return int(sums.counts[place]) // 25 if abs(size) >= np.abs(sums.totals[: place + 1]).max() else 0
 
 
 def is_total(cells: Sequence[str], above: pa.Table, *, is_whole: bool) -> bool:
