@@ -75,6 +75,7 @@ def test_a_last_row_of_bare_sums_is_set_aside(tmp_path):
     ("text", "lines"),
     [
         ("area,item,n\nN,a,100\nN,b,200\n,,300\nS,a,150\nS,b,250\n,,400\n,,700\n", [4, 7, 8]),
+        ("area,item,n\nN,a,3\nN,b,1\n,,4\nS,a,9\nS,b,8\n,,17\nTotal,,21\n", [4, 7, 8]),
         ("order,qty\n17,1\n17,2\n17 Total,3\n18,4\n18 Total,4\nGrand Total,7\n", [4, 6, 7]),
         ("item,qty,amount\nnut,1,10\nbolt,2,20\nSubtotal,,30\nVAT,,6\nTotal,,36\n", [4, 6]),
     ],

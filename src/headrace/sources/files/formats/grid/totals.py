@@ -105,6 +105,7 @@ def _label(row: Sequence[str], above: Sequence[str], are_full: Sequence[bool]) -
 def _weights(cells: pa.Table, rows: dict[int, list[str]], labels: dict[int, _Label], is_whole: bool) -> dict[int, int]:
     """The rows that add up, each with how hard that is to put down to chance."""
     running = cache(lambda column: _running_sums(flat(cells[column][: max(labels) + 1]), labels))
+    least = 100 if len(labels) == 1 else 0  # a lone 3 with no label, below 1 and 2, is not worth a note
     weights: dict[int, int] = {}
     starts = deque[int](maxlen=_LEVELS)
     for place, label in labels.items():
@@ -114,7 +115,7 @@ def _weights(cells: pa.Table, rows: dict[int, list[str]], labels: dict[int, _Lab
         tolerance = 1e-9 if label is _Label.NONE else 0.001
         found = [_weight(size, sums, place, starts, tolerance) for size, sums in figures]
         if label is _Label.NONE:
-            found = [] if None in found or any(abs(size) < 100 for size, _ in figures) else found
+            found = [] if None in found or any(abs(size) < least for size, _ in figures) else found
         elif not is_whole and (label is not _Label.PLAIN or not starts):
             found += [_weight_if_cut(size, sums, place) for size, sums in figures]
         if known := [weight for weight in found if weight is not None]:
