@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from headrace import Database, Files, Integer, Table, check, rowwise
-from headrace.graph import flow
+from headrace.graph import early_load
 from headrace.graph.checkpoint import Writer
 from headrace.sources.files.formats.delimited.small_files import SmallFiles
 from support.project import wait_until
@@ -132,7 +132,7 @@ def test_too_many_rejects_are_named_before_the_shrinking_that_they_cause(project
 
 
 def test_a_slow_function_holds_neither_the_source_nor_a_transaction(project, warehouse, monkeypatch):
-    monkeypatch.setattr(flow, "_LOAD_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(early_load, "_PATIENCE_SECONDS", 0.1)
     write_files(project)
     seen = []
 
@@ -180,3 +180,68 @@ def test_every_batch_of_a_function_gets_the_finest_scale_of_a_column(project, wa
     project.write("inbox/last.csv", "id,price\n99,1.125\n")
     project.load(FOLDER, transform=rowwise(lambda rows: rows.assign(spelled=rows["price"].astype("string"))))
     assert warehouse.column("SELECT DISTINCT spelled FROM t ORDER BY 1") == ["1.125", "1.500"]
+
+
+def test_values_that_became_null_are_counted(project):
+    write_files(project, "id,qty\n99,many\n")
+    outcome = project.load(FOLDER, columns={"qty": Integer(on_invalid="null")})
+    assert outcome.nulled == {"qty is not a whole number": 1}
+
+
+def test_the_rejects_are_counted_before_any_other_guard_speaks(project):
+    into, columns = Table("t", mode="mirror"), {"id": Integer()}
+    write_files(project)
+    project.load(FOLDER, into, columns=columns)
+    for number in range(FILES):
+        project.write(f"inbox/{number:02}.csv", f"id\n{'x' if number == 7 else number}\n")
+    assert "inbox/07.csv are rejected" in project.run(FOLDER, into, columns=columns).error
+    project.write("inbox/07.csv", "id\n7\n")
+    outcome = project.run(FOLDER, into, columns=columns, force=True)
+    assert (outcome.error, outcome.read) == ("public.t would lose the column qty.", FILES)
+
+
+def test_a_change_of_key_keeps_no_reader_waiting_for_the_source(project, warehouse):
+    write_files(project)
+    project.load(FOLDER, Table("t", mode="merge", key="id"))
+
+    def count(rows):
+        return rows.assign(stored=warehouse.value("SET lock_timeout = '5s'; SELECT count(*) FROM t"))
+
+    assert project.load(FOLDER, Table("t", mode="merge", key="qty"), transform=rowwise(count)).updated == FILES
+
+
+def test_a_warehouse_that_is_lost_during_the_copy_is_named(project, warehouse):
+    write_files(project)
+
+    def cut_off(rows):
+        if rows["id"].max() == 5:
+            wait_until(lambda: is_copying(warehouse))
+            warehouse.execute(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_progress_copy WHERE datname = current_database()"
+            )
+        return rows
+
+    assert "connection" in project.run(FOLDER, transform=rowwise(cut_off)).error
+    assert project.load(FOLDER, transform=rowwise(lambda rows: rows)).added == FILES
+
+
+def test_a_timeout_ends_the_survey_of_a_column_that_waits_for_the_source(project):
+    for number in range(300):
+        project.write(f"inbox/{number:03}.csv", f"id,day\n{number},03/04/2031\n")
+    assert "timeout" in project.run(FOLDER, timeout=1).error
+    assert not is_in_place(project, "raw")
+
+
+def test_ctrl_c_as_the_load_begins_ends_the_process(project):
+    for number in range(FILES):
+        project.write(f"inbox/{number:02}.csv", f"id,c{number}\n{number},1\n")
+    project.declare("""
+        import signal
+        from headrace.graph.early_load import EarlyLoad
+        begin = EarlyLoad.begin
+        EarlyLoad.begin = lambda self: (begin(self), signal.raise_signal(signal.SIGINT))
+        class T(Pipeline):
+            source, into = Files("inbox/*.csv"), Table("t")
+    """)
+    result = project.cli("run")
+    assert (result.returncode, "stopped by SIGINT" in result.stderr) == (1, True)

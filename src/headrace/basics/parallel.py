@@ -48,8 +48,14 @@ def _result(job: Future[T] | Done[T]) -> T:
 
 def in_threads(jobs: Iterable[Callable[[], T]], threads: int = THREADS) -> Iterator[T]:
     """For jobs that spend their time in Arrow or NumPy, which let other threads run."""
-    with ThreadPoolExecutor(threads) as pool:
+    pool, is_interrupted = ThreadPoolExecutor(threads), False
+    try:
         yield from in_order(pool.submit, jobs, threads + 1)
+    except BaseException as error:
+        is_interrupted = not isinstance(error, Exception | GeneratorExit)
+        raise
+    finally:
+        pool.shutdown(wait=not is_interrupted)  # a job may be waiting for something that only the caller can end
 
 
 class Workers:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 
@@ -91,7 +91,7 @@ class Draft:
             self._moved.notify_all()
         if threading.current_thread() is self._maker:
             self._steps.close()
-        else:
+        elif self._maker.is_alive():
             self._maker.join(_SECONDS_TO_STOP)
 
 
@@ -110,6 +110,8 @@ class Preview(Checkpoint):
         self._first_gist: object = None
         self._schemas_compared = 0
         self._has_misled = False
+        self.was_read = False
+        """To its last batch."""
 
     @property
     def contents(self) -> Contents:
@@ -127,6 +129,11 @@ class Preview(Checkpoint):
     @property
     def is_whole(self) -> bool:
         return self._draft.is_over and self.holds
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """In the end, as the manifest spells them."""
+        return self._draft.checkpoint.facts if self.is_whole else self.contents.facts
 
     @property
     def holds(self) -> bool:
@@ -154,6 +161,7 @@ class Preview(Checkpoint):
             if not self.holds:
                 raise Misled
             if not is_there:
+                self.was_read = True
                 return
             yield entries[place]
 

@@ -5,17 +5,14 @@ in the calling thread. Whatever began early counts only if those first batches s
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
 from functools import partial
 
 import pyarrow as pa
 
 from headrace.basics.batches import columns_of
-from headrace.basics.errors import TransientError
-from headrace.basics.types import sql_type
 from headrace.graph.checkpoint import Checkpoint, schema_to_text
 from headrace.graph.draft import Draft, Gist, Preview
+from headrace.graph.early_load import EarlyLoad
 from headrace.graph.extract import extract
 from headrace.graph.load import load
 from headrace.graph.plan import Plan
@@ -23,17 +20,10 @@ from headrace.graph.transform import transform
 from headrace.graph.validate import validate
 
 BATCHES_OF_A_LONG_CHANGE = 2
-_LOAD_PATIENCE_SECONDS = 2
-"""Behind a slower stage there is little to gain, and the warehouse would keep a transaction open for long."""
 
 
 def _frame_types(schemas: list[pa.Schema]) -> object:
     return schema_to_text(columns_of(schemas))
-
-
-def _stored_types(schemas: list[pa.Schema]) -> object:
-    """A table takes decimals of any size into one column."""
-    return [(field.name, sql_type(field), pa.types.is_string(field.type)) for field in columns_of(schemas)]
 
 
 _GISTS: dict[int, Gist] = {1: len, 2: _frame_types}
@@ -46,7 +36,7 @@ class Flow:
         self._plan = plan
         self._checkpoints = checkpoints
         self._drafts: dict[int, Draft] = {}
-        self._early_load: _EarlyLoad | None = None
+        self._early_load: EarlyLoad | None = None
 
     def write(self, checkpoint: Checkpoint) -> None:
         """Work until this checkpoint is in place, or raise what stops its stage."""
@@ -81,9 +71,8 @@ class Flow:
             draft = self._add(later, outputs[-1])
         if spec.into.transactional and not self._plan.context.options.dry_run:
             raw, validated = outputs
-            self._early_load = _EarlyLoad(
-                self._plan, raw, validated, Preview(draft, _stored_types, _LOAD_PATIENCE_SECONDS)
-            )
+            self._early_load = EarlyLoad(self._plan, raw, validated, draft)
+            self._early_load.begin()  # only now, so that an interrupt always finds it to close
 
     def _add(self, place: int, source: Checkpoint | None) -> Draft:
         stage = partial(extract, self._plan)
@@ -99,28 +88,3 @@ class Flow:
         if self._early_load:
             self._early_load.close()
             self._early_load = None
-
-
-class _EarlyLoad:
-    """A load that runs in a thread, up to the step that commits it."""
-
-    def __init__(self, plan: Plan, raw: Checkpoint, validated: Checkpoint, transformed: Preview) -> None:
-        self._transformed = transformed
-        self._stack = ExitStack()
-        self._steps = self._stack.enter_context(closing(load(plan, raw, validated, transformed)))
-        self._applying = self._stack.enter_context(ThreadPoolExecutor(1)).submit(next, self._steps)
-
-    def commit(self) -> bool:
-        """False if it must be done again. A limit on a statement's time may have been spent on waiting for rows."""
-        error = self._applying.exception()
-        if not self._transformed.holds or isinstance(error, TransientError):
-            self.close()
-            return False
-        if error:
-            raise error
-        list(self._steps)
-        return True
-
-    def close(self) -> None:
-        """Rolls back, unless it has committed."""
-        self._stack.close()

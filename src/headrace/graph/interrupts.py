@@ -60,17 +60,18 @@ def interruptible(timeout: float | None) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    raised = False
+    raised: Interrupted | None = None
 
     def handle(number: int, _: FrameType | None) -> None:
         nonlocal raised
         if number != signal.SIGALRM:
             stopping.set()
         if not raised:
-            raised = True
             if number == signal.SIGALRM:
-                raise Interrupted(f"The run took longer than its timeout of {timeout:g} s.")
-            raise Interrupted(f"The run was stopped by {signal.Signals(number).name}.")
+                raised = Interrupted(f"The run took longer than its timeout of {timeout:g} s.")
+            else:
+                raised = Interrupted(f"The run was stopped by {signal.Signals(number).name}.")
+            raise raised
 
     signals = (*_STOP_SIGNALS, *([signal.SIGALRM] if timeout else []))
     with _hanging_up_on(signals), _handling(signals, handle):
@@ -78,6 +79,10 @@ def interruptible(timeout: float | None) -> Iterator[None]:
             if timeout:
                 signal.setitimer(signal.ITIMER_REAL, timeout)
             yield
+        except Exception:
+            if raised:  # and swallowed, as in a finalizer, so that the run failed on its closed connections
+                raise raised from None
+            raise
         finally:
             if timeout:
                 signal.setitimer(signal.ITIMER_REAL, 0)

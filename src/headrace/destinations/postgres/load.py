@@ -1,5 +1,6 @@
 """Applying one change to a table, inside the load's transaction."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -69,6 +70,7 @@ class TableLoad:
         change, relation = self.change, self.relation
         relation.start_loading()
         if tuple(change.ledger.memory.destination.get("key", ())) not in ((), self.key):
+            deque(change.batches(), maxlen=0)  # wait for the last row, as readers wait from here on
             relation.drop_key_index()
         edited = relation.forget_edits() or relation.structure() != change.ledger.memory.destination.get("structure")
         if edited and change.context.mode == "mirror" and change.replaced is not None:
