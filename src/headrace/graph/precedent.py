@@ -1,11 +1,14 @@
-"""How earlier loads read each column, and how far that binds this one."""
+"""How earlier loads read each column, or the destination holds it, and how far that binds this load."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
+import pyarrow as pa
+
 from headrace.basics.parts import NeedsEveryPart
+from headrace.basics.types import tag
 from headrace.graph.plan import Plan
-from headrace.quality.reading import Reading
+from headrace.quality.reading import TEXT, Reading
 
 Readings: TypeAlias = Mapping[str, Reading | None]
 
@@ -20,9 +23,20 @@ class Precedent:
         """Some parts of one set of rows speak for all only if they are read as the others were."""
         return self._plan.is_one_set and not self._plan.is_complete
 
-    @property
-    def binding(self) -> Readings:
-        """The readings that this load must keep to."""
+    def binding(self, schemas: Sequence[pa.Schema]) -> Readings:
+        """The readings that this load must keep to, given the schemas of its raw batches."""
+        return {**self._of_earlier_loads(), **self._of_the_destination(schemas)}
+
+    def _of_the_destination(self, schemas: Sequence[pa.Schema]) -> Readings:
+        """A type would change the spelling that its text columns get. The user's functions may need one."""
+        plan, spec = self._plan, self._plan.spec
+        if spec.transform or spec.checks:
+            return {}
+        untyped = {field.name for schema in schemas for field in schema if tag(field, "untyped") is not None}
+        wanted = spec.into.text_columns(plan.context, plan.ledger)
+        return dict.fromkeys(untyped.intersection(wanted).difference(spec.columns), TEXT)
+
+    def _of_earlier_loads(self) -> Readings:
         plan, stored = self._plan, self._stored
         if plan.is_one_set:
             declared = plan.spec.columns.keys() & stored.keys()

@@ -5,18 +5,16 @@ from collections import Counter
 from headrace.basics.batches import PART, columns_of
 from headrace.basics.errors import HeadraceError
 from headrace.basics.parts import NeedsEveryPart, PartsHeld
-from headrace.basics.types import tag
 from headrace.graph.checkpoint import Checkpoint, Steps, Writer, schema_to_text
 from headrace.graph.plan import Plan
 from headrace.graph.precedent import Precedent
 from headrace.quality.profile import Profile
-from headrace.quality.reading import TEXT, Reading
 from headrace.quality.validator import TypesChanged, Validator
 
 
 def validate(plan: Plan, raw: Checkpoint, out: Writer) -> Steps:
     spec, precedent = plan.spec, Precedent(plan)
-    binding = {**precedent.binding, **_kept_as_text(plan, raw)}
+    binding = precedent.binding(raw.schemas)
     try:
         validator = Validator(
             raw.batches, raw.schemas, spec.columns, spec.checks, binding, spec.source.spelling(), plan.names
@@ -34,16 +32,6 @@ def validate(plan: Plan, raw: Checkpoint, out: Writer) -> Steps:
     out.facts.update(readings=precedent.after(validator.readings), notes=validator.notes)
     if plan.context.mode == "merge" and spec.needs_whole_data:
         _require_no_lapsed_column(plan, raw)
-
-
-def _kept_as_text(plan: Plan, raw: Checkpoint) -> dict[str, Reading]:
-    """A type would change the spelling that a destination's text column gets. The user's functions may need one."""
-    spec = plan.spec
-    if spec.transform or spec.checks:
-        return {}
-    untyped = {field.name for schema in raw.schemas for field in schema if tag(field, "untyped") is not None}
-    wanted = spec.into.text_columns(plan.context, plan.ledger)
-    return dict.fromkeys(untyped.intersection(wanted).difference(spec.columns), TEXT)
 
 
 def _require_no_lapsed_column(plan: Plan, raw: Checkpoint) -> None:

@@ -27,7 +27,7 @@ def details(archive: ZipFile, sheet: str) -> Details:
     styled_cell = re.compile(_STYLED_CELL % b"|".join(masks))
     for chunk in _chunks(archive, path):
         # A program that writes formulas leaves their results out, and calamine gives such cells as empty.
-        if not found.notes and _NO_RESULT.search(chunk):
+        if not found.notes and b"<f>" in chunk and _NO_RESULT.search(chunk):
             found.notes.append(
                 "it has formulas that have never been calculated, and they are gaps. Save it from a spreadsheet."
             )
