@@ -66,24 +66,28 @@ def column_names(headers: Sequence[str], known: Mapping[str, str] | None = None)
     return [names[header] for header in headers]
 
 
+def _compared_as(header: str) -> str:
+    return snake_case(header) or header
+
+
 class Exclusion:
     """The columns that a source's `exclude` names, by their header or their snake_case name."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._names = {snake_case(name) or name: name for name in names}
+        self._names = {_compared_as(name): name for name in names}
 
     def __bool__(self) -> bool:
         return bool(self._names)
 
     def __contains__(self, header: object) -> bool:
-        return (snake_case(str(header)) or header) in self._names
+        return _compared_as(str(header)) in self._names
 
     def is_among(self, headers: Iterable[str]) -> bool:
-        return not self._names or self._names.keys() <= {snake_case(header) or header for header in headers}
+        return not self._names or self._names.keys() <= set(map(_compared_as, headers))
 
     def require_among(self, headers: Iterable[str]) -> None:
         """A misspelt name would let the column through, so it is an error."""
-        present = {snake_case(header) or header for header in headers}
+        present = set(map(_compared_as, headers))
         for name in self._names.keys() - present:
             raise HeadraceError(
                 f"`exclude` names {self._names[name]!r}, and the source has no such column.", nearest(name, present)

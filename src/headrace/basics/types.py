@@ -79,12 +79,18 @@ def is_numeric_text(field: pa.Field) -> bool:
     return pa.types.is_string(field.type) and base_type(tag(field, "sql")) == "numeric"
 
 
+def numeric_size(sql: str) -> tuple[int, int] | None:
+    """`numeric(12,2)` as its precision and its scale, which may be negative. None for any other type."""
+    found = re.fullmatch(r"numeric\((\d+),(-?\d+)\)", sql)
+    return (int(found[1]), int(found[2])) if found else None
+
+
 def fixed_scale(field: pa.Field) -> int | None:
     """The digits after the point that every value of a decimal column has, if its type tells."""
     if pa.types.is_decimal(field.type):
         return field.type.scale
-    declared = re.fullmatch(r"numeric\(\d+,(-?\d+)\)", tag(field, "sql") or "")
-    return declared and max(0, int(declared[1]))
+    size = numeric_size(tag(field, "sql") or "")
+    return max(0, size[1]) if size else None
 
 
 def holds(wide: str, narrow: str | None) -> bool:

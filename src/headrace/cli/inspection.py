@@ -21,6 +21,7 @@ from headrace.basics.project import Project
 from headrace.basics.types import tag, unify
 from headrace.basics.values import from_arrow
 from headrace.destinations.postgres import Table
+from headrace.graph import arrow_files
 from headrace.graph.checkpoint import MANIFEST, Checkpoint
 from headrace.graph.extract import extract
 from headrace.graph.guards import guard_rejects
@@ -135,8 +136,7 @@ def inspect_checkpoint(path: Path, rows_shown: int) -> Inspection:
     damaged = HeadraceError(f"{path} is cut short or damaged.", "If it is a checkpoint, the next run makes it anew.")
     if path.is_file():
         try:
-            with pa.memory_map(str(path)) as file:
-                _add_rows(found, [pa.ipc.open_file(file).read_all()], rows_shown)
+            _add_rows(found, [arrow_files.read(path)], rows_shown)
         except (pa.ArrowInvalid, OSError):
             raise damaged from None
     elif (checkpoint := Checkpoint(path)).is_sound():

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace.basics.decimals import most_digits
-from headrace.basics.types import TIMESTAMP, TIMESTAMP_UTC, base_type, sql_type
+from headrace.basics.types import TIMESTAMP, TIMESTAMP_UTC, base_type, numeric_size, sql_type
 from headrace.destinations.clickhouse.session import literal
 
 TEXT = "String"
@@ -61,8 +61,8 @@ def type_for(field: pa.Field, values: Iterable[pa.Array]) -> str | None:
         return None
     if pa.types.is_decimal(field.type):
         return _decimal(field.type.precision, field.type.scale)
-    if found := re.fullmatch(r"numeric\((\d+),(\d+)\)", sql):
-        return _decimal(max(int(found[1]), int(found[2])), int(found[2]))
+    if (size := numeric_size(sql)) and size[1] >= 0:
+        return _decimal(max(size), size[1])
     if base_type(sql) == "numeric":
         return _decimal_holding(values)
     return "UUID" if sql == "uuid" else (NATIVE | _TIMES).get(field.type, TEXT)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from headrace.basics.batches import BATCH_BYTES, flat, table_of, text_bytes
-from headrace.basics.types import INFINITY, SQL_TYPES, base_type, tagged
+from headrace.basics.types import INFINITY, SQL_TYPES, base_type, numeric_size, tagged
 from headrace.sources.base import Rows
 from headrace.sources.database.snapshot import BEGIN, SOURCE
 from headrace.warehouse.address import Address
@@ -37,8 +37,11 @@ def schema_of(names: Sequence[str], types: Sequence[str]) -> pa.Schema:
 
 def _short_decimal(sql: str) -> pa.DataType | None:
     """A longer one would leave a product too few digits, and Arrow spells a finer one with an exponent."""
-    found = re.fullmatch(r"numeric\((\d+),([0-6])\)", sql)
-    return pa.decimal128(int(found[1]), int(found[2])) if found and int(found[2]) <= int(found[1]) <= 18 else None
+    if size := numeric_size(sql):
+        precision, scale = size
+        if 0 <= scale <= 6 and scale <= precision <= 18:
+            return pa.decimal128(precision, scale)
+    return None
 
 
 def copied_blocks(cursor: Cursor, query: str) -> Iterator[bytes]:
