@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 
@@ -33,6 +35,8 @@ def test_the_transform_example(project, warehouse):
     project.write("orders.csv", "order_id,customer,amount\n1, lima tools,2.50\n1,Lima Tools,2.50\n2,LIMA TOOLS,1\n")
     run_script(copy_program("transforms.md", "per_customer", project))
     assert warehouse.texts("totals") == [("Lima Tools", "3.50")]
+    project.write("test.py", "from etl_pipeline import *\n" + blocks("docs/transforms.md", "python")[1])
+    assert subprocess.run([sys.executable, "test.py"], cwd=project.root, check=False).returncode == 0
 
 
 def test_the_readmes_pipeline(project, warehouse):

@@ -76,6 +76,8 @@ def test_a_new_project_runs_its_main_job_on_the_wheel_that_it_carries(embedded_p
     result = project.cli("run", env=install(carried, tmp_path / "second"))
     assert result.returncode == 0, result.stderr
     assert re.findall(r"(?m)^(\w+) +loaded", result.stdout) == ["products", "sales", "web_text"]
+    test = [sys.executable, "-m", "unittest", "tests/test_pipelines.py"]
+    assert "Ran 1 test" in subprocess.run(test, cwd=project.root, capture_output=True, text=True, check=True).stderr
 
 
 def test_init_overwrites_nothing(tmp_path):

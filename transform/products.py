@@ -1,15 +1,11 @@
 """One spelling for each availability and condition, a weight in kilograms, and no codes that Excel has destroyed."""
 
-from __future__ import annotations
-
 import math
 import re
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from headrace import rowwise
-
-if TYPE_CHECKING:  # a run that finds no change never imports pandas
-    import pandas as pd
 
 NOT_FOUND = "Not Found"
 DESCRIPTIVE = [
@@ -70,8 +66,6 @@ def intact_codes(codes: pd.Series) -> pd.Series:
 
 def latest(times: pd.Series) -> pd.Series:
     """The latest in each comma-separated list of timestamps."""
-    import pandas as pd
-
     each = pd.to_datetime(times.str.split(",").explode().str.strip(), format="ISO8601", utc=True, errors="coerce")
     return each.groupby(level=0).max()
 
@@ -79,7 +73,7 @@ def latest(times: pd.Series) -> pd.Series:
 @rowwise
 def transform(offers: pd.DataFrame) -> pd.DataFrame:
     unnamed = offers.filter(regex=r"^(unnamed|column)_\d+$").columns
-    descriptive = offers.filter(items=DESCRIPTIVE).astype("string")
+    descriptive = offers.filter(items=DESCRIPTIVE).astype("str")
     offers = offers.drop(columns=["ean", *unnamed]).assign(
         **{name: texts.str.strip().replace("", None).fillna(NOT_FOUND) for name, texts in descriptive.items()},
         prices_availability=one_spelling(offers["prices_availability"], AVAILABILITY),
@@ -87,4 +81,4 @@ def transform(offers: pd.DataFrame) -> pd.DataFrame:
         prices_last_seen=latest(offers["prices_date_seen"]),
         upc=intact_codes(offers["upc"]),
     )
-    return offers.assign(weight_kg=offers["weight"].map(kilograms, na_action="ignore").astype("Float64"))
+    return offers.assign(weight_kg=offers["weight"].map(kilograms, na_action="ignore").astype(float))

@@ -1,28 +1,30 @@
 """Formatted text to numbers. Duplicates stay: the source has no key that says they are the same listing."""
 
-from __future__ import annotations
+from decimal import Decimal
 
-from typing import TYPE_CHECKING
+import pandas as pd
 
 from headrace import rowwise
 
-if TYPE_CHECKING:  # a run that finds no change never imports pandas
-    import pandas as pd
+PAISA = Decimal("0.01")
+
+
+def amounts(prices: pd.Series) -> pd.Series:
+    """`₹1,13,836.86` as `113836.86`. Anything else is NULL."""
+    digits = prices.str.strip().str.removeprefix("₹").str.replace(",", "").str.lstrip()
+    return digits.where(digits.str.fullmatch(r"[0-9]{1,16}(\.[0-9]{1,2})?"))
 
 
 def rupees(prices: pd.Series) -> pd.Series:
-    """`₹1,13,836.86` as an exact decimal. Anything else is NULL."""
-    import pandas as pd
-    import pyarrow as pa
-
-    digits = prices.str.strip().str.removeprefix("₹").str.replace(",", "").str.lstrip()
-    return digits.where(digits.str.fullmatch(r"[0-9]{1,16}(\.[0-9]{1,2})?")).astype(pd.ArrowDtype(pa.decimal128(18, 2)))
+    """As exact decimals."""
+    digits = amounts(prices)
+    return digits.map({text: Decimal(text).quantize(PAISA) for text in digits.dropna().unique()})
 
 
 def numbers(texts: pd.Series, pattern: str) -> pd.Series:
     """The values that are a number and nothing else. The 2 in `Only 2 left in stock.` is not a count of ratings."""
     texts = texts.str.strip()
-    return texts.where(texts.str.fullmatch(pattern)).str.replace(",", "").astype("double[pyarrow]")
+    return texts.where(texts.str.fullmatch(pattern)).str.replace(",", "").astype(float)
 
 
 @rowwise
@@ -32,6 +34,6 @@ def transform(sales: pd.DataFrame) -> pd.DataFrame:
         # A missing rating or discount stays NULL, since 0 would falsify averages.
         discount_price=rupees(sales["discount_price"]),
         ratings=numbers(sales["ratings"], r"[0-9]+(\.[0-9]+)?"),
-        no_of_ratings=numbers(sales["no_of_ratings"], r"[0-9][0-9,]{0,14}(\.0+)?").fillna(0).astype("int64[pyarrow]"),
+        no_of_ratings=numbers(sales["no_of_ratings"], r"[0-9][0-9,]{0,14}(\.0+)?").fillna(0).astype(int),
     )
     return sales.dropna(subset="actual_price")

@@ -1,13 +1,8 @@
 """Indonesian dates to timestamps, and text in one Unicode spelling, so that a tokenizer sees one word as one."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+import pandas as pd
 
 from headrace import rowwise
-
-if TYPE_CHECKING:  # a run that finds no change never imports pandas
-    import pandas as pd
 
 DATE = (
     r"(?i)\b(?P<day>\d{1,2})\s+(?P<month>[a-z]{3})[a-z]*\.?\s+(?P<year>\d{4})"
@@ -23,14 +18,11 @@ INVISIBLE = "[\N{SOFT HYPHEN}\N{ZERO WIDTH SPACE}\N{WORD JOINER}\N{ZERO WIDTH NO
 
 def timestamps(dates: pd.Series) -> pd.Series:
     """`Sabtu, 10 Des 2022 07:16 WIB` as a point in time. Anything else is NULL."""
-    import pandas as pd
-
     date = dates.astype("str").str.extract(DATE)
     day = date["year"] + "-" + date["month"].str.lower().map(MONTHS).astype("str") + "-" + date["day"]
     time = date["hour"] + ":" + date["minute"] + ":" + date["second"].fillna("00")
     zone = date["zone"].str.upper().map(ZONES).astype("str")
-    times = pd.to_datetime(day + " " + time + zone, format="%Y-%m-%d %H:%M:%S%z", utc=True, errors="coerce")
-    return times.astype("timestamp[us, tz=UTC][pyarrow]")
+    return pd.to_datetime(day + " " + time + zone, format="%Y-%m-%d %H:%M:%S%z", utc=True, errors="coerce")
 
 
 def plain(texts: pd.Series) -> pd.Series:

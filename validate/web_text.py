@@ -1,14 +1,9 @@
 """An article needs a title, a date and a body. It may have no author."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+import pandas as pd
 
 from headrace import Text, check, rowwise
 from transform.web_text import timestamps
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 columns = {
     "url": Text(required=True),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from headrace.destinations.postgres import Table as Table
     from headrace.graph.forceable import ForceableTask as ForceableTask
     from headrace.graph.pipeline import Pipeline as Pipeline
+    from headrace.graph.preview import preview as preview
     from headrace.quality.checks import check as check
     from headrace.quality.columns import Boolean as Boolean
     from headrace.quality.columns import Date as Date
@@ -62,6 +63,7 @@ _HOMES = {
     "Website": "sources.website",
     "check": "quality.checks",
     "main": "cli",
+    "preview": "graph.preview",
     "rowwise": "basics.functions",
 }
 __all__ = list(_HOMES)

@@ -1,8 +1,9 @@
 """Checks, the limit of rejects, and the profile."""
 
+import pandas as pd
 import pytest
 
-from headrace import Files, Integer, Table, check, rowwise
+from headrace import Files, Integer, Pipeline, Table, check, preview, rowwise
 
 FILE = Files("f.csv")
 POSITIVE = check("n is positive", rowwise(lambda rows: rows["n"] > 0))
@@ -13,6 +14,52 @@ def test_a_check_rejects_with_the_original_values_and_passes_null(project, wareh
     project.load(FILE, checks=[POSITIVE])
     assert warehouse.texts("t") == [("1", "5"), ("3", None)]
     assert warehouse.rejects() == [("f.csv", 3, "n is positive", {"ID": "2", "N": "-£1"})]
+
+
+@pytest.mark.parametrize(
+    ("condition", "rejected"),
+    [
+        ("f.price <= 19.99", [4]),
+        ("f.price.between(0.3, 19.99)", [4]),
+        ("f.price + 0.1 + 0.1 == f.price + 0.2", []),
+        ("f.price * f.qty == 59.97", [4]),
+        ("f.qty * f.price < 100", [4]),
+        ("f.price / f.qty < 10", [4]),
+        ("f.price ** 0.5 < 5", [4]),
+        ("f.price.abs().round() < f.qty * 10", [4]),
+        ("f.price.map(lambda price: price < 100)", [4]),
+        ("f[['price', 'qty']].sum(axis=1, min_count=2) < 100", [4]),
+        ("f.price.notna()", [3]),
+        ("f.qty % 2 == 1", [4]),
+        ("f.qty.isin([3])", [3, 4]),
+        ("(f.qty > 2) & (f.id < 2)", [3, 4]),
+        ("~(f.status == 'cancelled')", [4]),
+        ("f.status.str.len() < 5", [4]),
+        ("f.status.str.startswith('o')", [4]),
+        ("f.paid", [4]),
+        ("f.day == '2031-03-05'", [4]),
+        ("f.day.isin(['2031-03-05'])", [3, 4]),
+        ("f.day.between('2031-01-01', pd.Timestamp('2031-06-01').date())", [4]),
+        ("f.day.dt.month < 6", [4]),
+        ("f.day + pd.Timedelta(days=1) < '2031-06-01'", [4]),
+        ("f.day <= f['at']", [4]),
+        ("f.utc < '2031-06-01'", [4]),
+        ("(f['at'] - f.day).dt.days == 0", [4]),
+    ],
+)
+def test_a_comparison_with_a_gap_passes(tmp_path, condition, rejected):
+    (tmp_path / "f.csv").write_text(
+        "id,price,qty,status,paid,day,at,utc\n"
+        "1,19.99,3,open,true,2031-03-05,2031-03-05 10:00,2031-03-05T10:00Z\n"
+        "2,,,,,,,\n"
+        "3,120.50,2,cancelled,false,2031-12-29,2031-12-01 10:00,2031-12-01T10:00Z\n"
+    )
+
+    class Checked(Pipeline):
+        source, into = FILE, Table("t")
+        checks = [check("holds", rowwise(lambda f: eval(condition, {"f": f, "pd": pd})))]
+
+    assert list(preview(Checked, tmp_path / "f.csv").rejects["line"]) == rejected
 
 
 def test_a_plain_check_sees_every_file_and_only_the_rows_that_are_left(project, warehouse):

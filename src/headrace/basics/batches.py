@@ -1,7 +1,7 @@
 """The Arrow tables that pass between the stages: the data's columns, then `_part` and `_line`."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,15 @@ def conform(batch: pa.Table, schema: pa.Schema) -> pa.Table:
     )
 
 
+def joined(tables: Sequence[pa.Table]) -> pa.Table:
+    """Their rows in one table, with columns that hold them all."""
+    schema = unify(table.schema for table in tables)
+    return pa.concat_tables(conform(table, schema) for table in tables)
+
+
 def _widened(values: pa.ChunkedArray, type_: pa.DataType) -> pa.ChunkedArray:
+    if values.null_count == len(values):
+        return pa.nulls(len(values), type_)
     return as_text(values) if pa.types.is_string(type_) else values.cast(type_)
 
 

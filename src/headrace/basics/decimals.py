@@ -21,11 +21,6 @@ def without_end_zeros(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(text, r"(\.\d*[1-9])0+$|\.0+$", r"\1")
 
 
-def non_finite(text: pa.Array) -> np.ndarray:
-    """Which of the numbers are NaN or infinite."""
-    return pc.is_in(text, pa.array(["NaN", "Infinity", "-Infinity"])).to_numpy(zero_copy_only=False)
-
-
 def has_one_scale(text: pa.Array) -> bool:
     places = _lengths_and_scales(text)[1]
     return bool((places == places[:1]).all())
@@ -43,16 +38,16 @@ def _lengths_and_scales(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return bounds[1:] - bounds[:-1], places
 
 
-def to_decimal(text: pa.Array, *, min_scale: int = 0, max_digits: int = MAX_DECIMAL_DIGITS) -> pa.Array | None:
+def to_decimal(text: pa.Array, *, min_scale: int = 0) -> pa.Array | None:
     """Numbers like `-12.50` as decimals that hold every digit. None if they need too many, or one is not finite."""
     whole, scale = most_digits(text)
     scale = max(scale, min_scale)
     precision = whole + scale
-    if precision > max_digits:
+    if precision > MAX_DECIMAL_DIGITS:
         return None
     # One type for all the batches of a column, as far as may be.
     precision = max(precision, min(USUAL_WHOLE_DIGITS + scale, MAX_DECIMAL_DIGITS))
     try:
-        return text.cast((pa.decimal128 if precision <= MAX_DECIMAL_DIGITS else pa.decimal256)(precision, scale))
+        return text.cast(pa.decimal128(precision, scale))
     except pa.ArrowInvalid:
         return None

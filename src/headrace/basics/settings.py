@@ -1,8 +1,15 @@
 """Settings come from the environment, then from the project's `.env`. Their secrets are kept out of all output."""
 
+import inspect
 import os
 import re
+import traceback
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, replace
+from hashlib import sha256
 from io import StringIO
 from pathlib import Path
 from urllib.parse import unquote
@@ -13,6 +20,10 @@ from headrace.basics.errors import HeadraceError, UsageError
 _URL_PASSWORD = re.compile(r"(\w://[^\s:/@]*:)(\S+)(@)")
 _NAMED_SECRET = re.compile(r"(?i)((?:password|passwd|secret|token|signature|api_?key|[?&]key|[?&]sig)=)([^\s&'\")]+)")
 _SECRET_SETTING = re.compile(r"(?i)PASSWORD|SECRET|TOKEN|_KEY$|^ALERT_URL$|^HEARTBEAT_URL$")
+
+_noted: ContextVar[set[str] | None] = ContextVar("noted", default=None)
+read_on_import: defaultdict[str, set[str]] = defaultdict(set)
+"""By module, the names of the settings that it read while it was being imported."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +43,11 @@ class Setting(Declaration):
 
     @property
     def is_set(self) -> bool:
-        return bool(os.environ.get(self.name)) or self.default is not None
+        return bool(_read(self.name)) or self.default is not None
 
     def get(self) -> str:
         """The value. Fails, naming the setting, when it has none."""
-        value = os.environ.get(self.name) or self.default
+        value = _read(self.name) or self.default
         if value is None:
             raise not_set(self.name)
         return f"{value.rstrip('/')}/{self.below}" if self.below else value
@@ -45,6 +56,35 @@ class Setting(Declaration):
         """A path inside the folder, or under the URL, that this setting names."""
         sample = self.sample and f"{self.sample.rstrip('/')}/{path}"
         return replace(self, sample=sample, below=f"{self.below}/{path}".lstrip("/"))
+
+
+def _read(name: str) -> str | None:
+    if (noted := _noted.get()) is not None:
+        noted.add(name)
+    else:
+        for frame, _ in traceback.walk_stack(inspect.currentframe()):
+            module = frame.f_globals.get("__name__", "")
+            if module.startswith("headrace.") and module != __name__:
+                break
+            if frame.f_code.co_name == "<module>":
+                read_on_import[module].add(name)
+                break
+    return os.environ.get(name)
+
+
+@contextmanager
+def noting_settings(names: set[str]) -> Iterator[None]:
+    """Add to `names` the settings that are read in the block."""
+    token = _noted.set(names)
+    try:
+        yield
+    finally:
+        _noted.reset(token)
+
+
+def setting_digests(names: Iterable[str]) -> dict[str, str]:
+    """What is stored in place of each setting's value."""
+    return {name: sha256(os.fsencode(f"{name}={os.environ.get(name, '')}")).hexdigest() for name in sorted(names)}
 
 
 def not_set(name: str, why: str = "") -> HeadraceError:

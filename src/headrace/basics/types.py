@@ -48,6 +48,8 @@ def tagged(field: pa.Field, **tags: str) -> pa.Field:
     - `untyped`: its text is yet to be given a type. The value hints at the decimal mark: it is the file's
       separator, or "plain" for a sheet's own numbers. With "json", only dates are looked for.
     - `scale`: the least digits after the point that its decimals have in a frame.
+    - `made`: what a function gave in one batch, where others may differ. "text" takes in values of any other type, as
+      in a column of mixed kinds. "gaps" has no value, and gives way to any other type.
     - `header`: what the source calls it.
     """
     return field.with_metadata({**(field.metadata or {}), **{key.encode(): value for key, value in tags.items()}})
@@ -102,10 +104,13 @@ def holds(wide: str, narrow: str | None) -> bool:
 def wider(first: pa.Field, second: pa.Field) -> pa.Field | None:
     """A field that holds the values of both, if there is one."""
     one, other = sql_type(first), sql_type(second)
-    if other is None or (first.type == second.type and one == other):
+    made = (tag(first, "made"), tag(second, "made"))
+    if other is None or made[0] == "text" or (made[1] == "gaps" and one):
         return first
-    if one is None:
+    if one is None or made[1] == "text" or made[0] == "gaps":
         return second
+    if first.type == second.type and one == other:
+        return first
     if one == other and pa.string() in (first.type, second.type):  # decimals, and text for a batch with a NaN
         return first if pa.types.is_string(first.type) else second
     if first.type == second.type:
@@ -119,6 +124,8 @@ def wider(first: pa.Field, second: pa.Field) -> pa.Field | None:
         return second
     if {one, other} == {"bigint", "double precision"}:
         return pa.field(first.name, pa.float64())  # the cast refuses an integer that a float would round
+    if {base_type(one), base_type(other)} == {"numeric", "double precision"}:
+        return text_field(first.name, "numeric")  # a float is the number that it prints as
     return None
 
 

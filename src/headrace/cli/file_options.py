@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from pathlib import Path
 from typing import Any
 
 import click
@@ -53,9 +52,8 @@ def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def places(files: Sequence[str]) -> list[str]:
     """What `Files` takes for these arguments. Paths start at the working folder, and a folder stands for its files."""
-    from headrace.sources.files.stores import scheme_of
+    from headrace.sources.files.stores import absolute
 
     if "-" in files:
         raise click.UsageError("Standard input cannot be read twice. Save it to a file first.")
-    paths = (file if scheme_of(file) else Path(file).expanduser().absolute() for file in files)
-    return [f"{path}/" if isinstance(path, Path) and path.is_dir() else str(path) for path in paths]
+    return list(map(absolute, files))

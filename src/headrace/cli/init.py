@@ -13,7 +13,7 @@ from headrace.basics.errors import UsageError
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 def init(folder: Path) -> None:
-    """Start a project in DIR, with three pipelines that run on samples.
+    """Start a project in DIR, with three pipelines that run on samples, and a test.
 
     The project gets its own copy of this Headrace, in vendor/. No file is overwritten.
 

@@ -3,21 +3,16 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar, cast
 
 import pyarrow as pa
 
 from headrace.basics.batches import LINE, PART, as_text, table_of
 from headrace.basics.errors import GuardError, HeadraceError
-from headrace.basics.outcome import Outcome
 from headrace.basics.parallel import Workers
 from headrace.basics.parts import PartsHeld
-from headrace.basics.progress import Progress
-from headrace.basics.project import Project
 from headrace.basics.types import tag, unify
 from headrace.basics.values import from_arrow
 from headrace.destinations.postgres import Table
@@ -25,6 +20,7 @@ from headrace.graph import arrow_files
 from headrace.graph.checkpoint import MANIFEST, Checkpoint
 from headrace.graph.extract import extract
 from headrace.graph.guards import guard_rejects
+from headrace.graph.offline import first_load
 from headrace.graph.plan import Plan
 from headrace.graph.spec import Spec
 from headrace.graph.validate import validate
@@ -33,8 +29,7 @@ from headrace.sources.base import Unreadable
 from headrace.sources.files import Files
 from headrace.sources.files.formats.content import CutShort
 from headrace.sources.files.reader import FileReader
-from headrace.warehouse.context import Context
-from headrace.warehouse.ledger import Ledger, Owner
+from headrace.warehouse.ledger import Owner
 
 T = TypeVar("T")
 
@@ -67,10 +62,6 @@ class Inspection:
     declaration: str = ""
 
 
-class _NoLedger(Ledger):
-    parts: dict[str, Any] = {}
-
-
 class _Lenient(Workers):
     """Keeps aside why a file is unreadable, so that the rows before the fault can be shown."""
 
@@ -93,19 +84,13 @@ def checkpoint_at(path: Path) -> Path | None:
 
 
 def inspect_files(source: Files, rows_shown: int) -> Inspection:
-    owner = Owner("inspect", adhoc=True)
-    spec, ledger, lenient = Spec(owner, source, Table("inspect")), _NoLedger(cast(Any, None), ""), _Lenient()
-    with TemporaryDirectory(prefix="headrace-inspect-") as folder:
-        project = Project(Path(folder))
-        context = Context(project, owner, "mirror", ledger.cursor, Outcome(owner.name), Progress(owner.name))
-        raw, validated = (Checkpoint(project.folder(stage) / "rows") for stage in ("raw", "validated"))
-        with closing(cast(FileReader, source.open(context, ledger))) as reader:
-            plan = Plan(spec, context, ledger, reader, reader.listing(), "", "", "missing", every_part=True)
-            with raw.writer() as out:
-                list(extract(replace(plan, workers=lenient), out))
+    lenient = _Lenient()
+    with first_load(Spec(Owner("inspect", adhoc=True), source, Table("inspect"))) as (plan, (raw, validated, _)):
+        reader = cast(FileReader, plan.reader)
+        with raw.writer() as out:
+            list(extract(replace(plan, workers=lenient), out))
         with validated.writer() as out:
             list(validate(plan, raw, out))
-        context.progress.clear()
         found = Inspection(reader.location, sum(part.size for part in plan.read), len(plan.read), reader.description)
         found.notes = [*raw.facts["notes"], *validated.facts["notes"].values()][:_NOTES_SHOWN]
         found.nulled = dict(validated.facts["nulled"])

@@ -17,6 +17,7 @@ _PROJECT = [
     "run_pipeline.sh",
     "scripts/setup_venv.sh",
     "tasks",
+    "tests/test_pipelines.py",
     "transform",
     "validate",
 ]

@@ -62,14 +62,14 @@ class Change:
         return self.count()
 
     def frame(self) -> "pd.DataFrame":
-        """All the rows, in one frame."""
+        """All the rows, in one frame of Arrow dtypes."""
         import pyarrow as pa
 
         from headrace.basics.batches import conform
-        from headrace.basics.frames import to_frame
+        from headrace.frames.convert import to_arrow_frame
 
         tables = [conform(batch, self.schema) for batch in self.batches()]
-        return to_frame(pa.concat_tables(tables) if tables else self.schema.empty_table()).reset_index(drop=True)
+        return to_arrow_frame(pa.concat_tables(tables) if tables else self.schema.empty_table())
 
     def sample(self, count: int) -> list[dict[str, str | None]]:
         """The first few rows, as text."""

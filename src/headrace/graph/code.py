@@ -10,7 +10,9 @@ from pathlib import Path
 from xxhash import xxh3_64_hexdigest
 
 from headrace.basics.parts import Mode, digest
+from headrace.basics.settings import read_on_import, setting_digests
 from headrace.graph.spec import Spec
+from headrace.warehouse.ledger import Memory
 
 FORMAT = 2
 """Raised whenever the engine gives other rows for the same input."""
@@ -18,8 +20,16 @@ FORMAT = 2
 
 def code_fingerprint(spec: Spec, mode: Mode, root: Path) -> str:
     declared = (spec.source.fingerprint(), mode, repr(spec.columns), spec.into.fingerprint())
-    hashes = {path: xxh3_64_hexdigest(text) for path, text in own_modules(spec, root).values()}
-    return digest(FORMAT, spec.owner, declared, sorted(hashes.values()))
+    modules = own_modules(spec, root)
+    hashes = {path: xxh3_64_hexdigest(text) for path, text in modules.values()}
+    constants = {name for module in modules for name in read_on_import[module]} if spec.functions else ()
+    return digest(FORMAT, spec.owner, declared, sorted(hashes.values()), setting_digests(constants))
+
+
+def settings_version(memory: Memory) -> str:
+    """It changes when a setting that the functions have read gets a new value, and not when they first read one."""
+    now = setting_digests(memory.settings)
+    return memory.settings_version if now == memory.settings else digest(memory.settings_version, now)
 
 
 def own_modules(spec: Spec, root: Path) -> dict[str, tuple[Path, bytes]]:

@@ -9,10 +9,12 @@ from headrace.basics.errors import GuardError
 from headrace.basics.functions import user_code
 from headrace.basics.outcome import SAMPLE_ROWS
 from headrace.basics.parts import WHOLE, NeedsEveryPart, PartsHeld
+from headrace.basics.settings import setting_digests
 from headrace.basics.types import tag
 from headrace.destinations.base import Applied, Change
 from headrace.graph.account import Account
 from headrace.graph.checkpoint import Checkpoint, Steps
+from headrace.graph.code import settings_version
 from headrace.graph.commit import committing, record
 from headrace.graph.merge_rejects import prune_rejects
 from headrace.graph.plan import Plan
@@ -43,6 +45,10 @@ def load(plan: Plan, raw: Checkpoint, validated: Checkpoint, transformed: Checkp
             validated.facts["readings"],
             transformed.facts["scales"],
             applied.memory,
+            setting_digests(
+                {*transformed.facts["settings"], *(() if plan.is_complete else plan.ledger.memory.settings)}
+            ),
+            settings_version(plan.ledger.memory),
         )
         rejected = (zip(*(each.to_pylist() for each in table.columns), strict=True) for table in account.rejects())
         ledger = record(plan, generation, memory, applied.rows, account.parts, rejected)

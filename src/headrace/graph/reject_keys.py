@@ -91,7 +91,7 @@ class RejectKeys:
 
     def _transformed(self, batch: pa.Table) -> list[tuple[int, Version]]:
         """A row that the function drops, or cannot take, keeps the key that the source gave it, if any."""
-        from headrace.transforms import Transformer
+        from headrace.frames.transformer import Transformer
 
         assert self._spec.transform
         schema = without_source_text(data_schema(batch.schema))

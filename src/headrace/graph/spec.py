@@ -81,7 +81,7 @@ class Spec:
         are_checks = isinstance(self.checks, list | tuple) and all(isinstance(each, Check) for each in self.checks)
         _require(are_checks, "checks", self.checks, 'a list, such as [check("amount is positive", function)]')
         _require(self.transform is None or callable(self.transform), "transform", self.transform, "one function")
-        for function in self._functions:
+        for function in self.functions:
             if not _takes_one_frame(function):
                 raise UsageError(
                     f"`{name_of(function)}` must be a function that takes one frame, and no self.",
@@ -98,16 +98,16 @@ class Spec:
         return self.owner.name
 
     @property
-    def _functions(self) -> list[Callable[[Any], Any]]:
+    def functions(self) -> list[Callable[[Any], Any]]:
         return [*(check.function for check in self.checks), *([] if self.transform is None else [self.transform])]
 
     @property
     def needs_whole_data(self) -> bool:
-        return not all(isinstance(function, rowwise) for function in self._functions)
+        return not all(isinstance(function, rowwise) for function in self.functions)
 
     @property
     def runs_user_code(self) -> bool:
-        return bool(self._functions) or self.source.runs_user_code or not self.into.is_built_in
+        return bool(self.functions) or self.source.runs_user_code or not self.into.is_built_in
 
     @property
     def has_plain_transform(self) -> bool:
@@ -124,7 +124,7 @@ class Spec:
             raise UsageError(
                 "A database cannot be loaded in `append`.", 'Use mode="mirror", or "merge" to keep deleted rows.'
             )
-        if mode == "append" and (plain := [each for each in self._functions if not isinstance(each, rowwise)]):
+        if mode == "append" and (plain := [each for each in self.functions if not isinstance(each, rowwise)]):
             raise UsageError(
                 f"An `append` table takes @rowwise functions only, and {name_of(plain[0])} is not one.",
                 'Mark it @rowwise if each row\'s result depends on that row alone. Otherwise use mode="mirror".',

@@ -11,7 +11,7 @@ import pyarrow as pa
 from headrace.basics.errors import TransientError
 from headrace.basics.imports import hidden
 from headrace.basics.parts import digest
-from headrace.basics.settings import redact
+from headrace.basics.settings import redact, setting_digests
 from headrace.graph.checkpoint import Checkpoint
 from headrace.graph.code import FORMAT
 from headrace.graph.flow import Flow
@@ -69,7 +69,11 @@ class CheckpointTarget(luigi.LocalTarget):
         self.checkpoint = checkpoint
 
     def exists(self) -> bool:
-        return self.checkpoint.is_sound()
+        """Which settings a function reads is known only once it has run, so they are not in the checkpoint's name."""
+        if not self.checkpoint.is_sound():
+            return False
+        settings = self.checkpoint.facts.get("settings", {})
+        return settings == setting_digests(settings)
 
 
 class Stage(ForceableTask):

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, tee
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,23 +15,27 @@ from headrace.basics.errors import HeadraceError, nearest
 from headrace.basics.functions import rowwise
 from headrace.basics.parallel import Done
 from headrace.basics.parts import PartsHeld
+from headrace.basics.settings import noting_settings, setting_digests
 from headrace.basics.source_text import without_source_text
 from headrace.basics.types import fixed_scale, is_numeric_text, sql_type, tagged
 from headrace.graph.checkpoint import Checkpoint, Entry, Steps, Writer, schema_from_text
 from headrace.graph.missing_columns import MissingColumns
 from headrace.graph.plan import Plan
 
+T = TypeVar("T")
+
 
 def transform(plan: Plan, validated: Checkpoint, out: Writer) -> Steps:
     required = plan.spec.into.required_columns()
     scale_of = _scales(plan, validated) if plan.spec.transform else {}
+    settings: set[str] = set()
     if plan.spec.transform is None and not required:
         for entry in validated.entries():
             out.link(validated, entry)
             yield
     else:
         missing = MissingColumns(plan, validated)
-        for entry, result in _transformed(plan, validated, scale_of):
+        for entry, result in _transformed(plan, validated, scale_of, settings):
             for piece in missing.apply(result, entry) if plan.leaves_missing_columns else [result]:
                 out.add_result(validated, entry, _with_keys(piece, required, out))
             yield
@@ -44,7 +50,7 @@ def transform(plan: Plan, validated: Checkpoint, out: Writer) -> Steps:
             and (why := validated.facts["notes"].get(name))
         ):
             raise HeadraceError(f"{name} decides which row wins, and as text it would sort wrongly.", why)
-    out.facts.update(scales=scale_of)
+    out.facts.update(scales=scale_of, settings=validated.facts["settings"] | setting_digests(settings))
 
 
 def _with_keys(batch: pa.Table, keys: Sequence[str], out: Writer) -> pa.Table:
@@ -57,7 +63,7 @@ def _with_keys(batch: pa.Table, keys: Sequence[str], out: Writer) -> pa.Table:
 
 
 def _scales(plan: Plan, validated: Checkpoint) -> dict[str, int]:
-    """One scale for each decimal column, since the digits of a quotient must not depend on a row's batch or run."""
+    """One scale for each decimal column, so that the places of a product do not depend on a row's batch or run."""
     found = dict(plan.earlier.scales)
 
     def note(name: str, scale: int | None) -> None:
@@ -75,13 +81,15 @@ def _scales(plan: Plan, validated: Checkpoint) -> dict[str, int]:
     return found
 
 
-def _transformed(plan: Plan, validated: Checkpoint, scale_of: Mapping[str, int]) -> Iterator[tuple[Entry, pa.Table]]:
-    """Each result, after the first batch that it was made of."""
+def _transformed(
+    plan: Plan, validated: Checkpoint, scale_of: Mapping[str, int], settings: set[str]
+) -> Iterator[tuple[Entry, pa.Table]]:
+    """Each result, after the first batch that it was made of. Adds to `settings` those that the function reads."""
     function = plan.spec.transform
     if function is None or not validated.schemas:
         yield from ((entry, validated.batch(entry)) for entry in validated.entries())
         return
-    from headrace.transforms import Transformer
+    from headrace.frames.transformer import Transformer
 
     given = without_source_text(columns_of(validated.schemas))
     fields = [*given, *(each for each in schema_from_text(validated.facts["columns"]) if each.name not in given.names)]
@@ -91,13 +99,19 @@ def _transformed(plan: Plan, validated: Checkpoint, scale_of: Mapping[str, int])
     transformer = Transformer(function, schema, plan.spec.into.required_columns(), validated.facts["text_columns"])
     if not isinstance(function, rowwise):
         plan.context.progress.show(f"transforming {validated.rows:,} rows")
-        yield next(validated.entries()), transformer.whole(validated.batches())
+        result, read = _with_settings(transformer.whole, list(validated.batches()))
+        settings |= read
+        yield next(validated.entries()), result
     elif any(entry.rows for entry in validated.entries()):
         rows = 0
         entries, jobs = tee(entry for entry in validated.entries() if entry.rows)
-        results = plan.workers.run_then((Done(validated.batch(entry)) for entry in jobs), transformer.rowwise)
+        batches = (Done(validated.batch(entry)) for entry in jobs)
+        results = plan.workers.run_then(batches, partial(_with_settings, transformer.rowwise))
         try:
-            for result, entry in zip(results, entries, strict=True):
+            for place, ((result, read), entry) in enumerate(zip(results, entries, strict=True)):
+                if not place:
+                    list(plan.workers.run_then([Done(validated.batch(entry))], transformer.require_rowwise))
+                settings |= read
                 plan.context.progress.show(f"transforming, {(rows := rows + len(result)):,} rows")
                 yield entry, result
         except HeadraceError:
@@ -107,6 +121,12 @@ def _transformed(plan: Plan, validated: Checkpoint, scale_of: Mapping[str, int])
     elif plan.replaced is None or plan.starts_over:
         with suppress(HeadraceError):  # only the columns are wanted, and few functions are written for no rows
             yield next(validated.entries()), transformer.rowwise(next(validated.batches()))
+
+
+def _with_settings(step: Callable[[T], pa.Table], rows: T) -> tuple[pa.Table, set[str]]:
+    """The result, and the names of the settings that were read for it, perhaps on another machine."""
+    with noting_settings(names := set[str]()):
+        return step(rows), names
 
 
 def _hold_culprits(plan: Plan, validated: Checkpoint, function: Callable[[pa.Table], pa.Table]) -> None:

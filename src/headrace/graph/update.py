@@ -5,7 +5,7 @@ from contextlib import closing
 from headrace.basics.errors import HeadraceError
 from headrace.basics.imports import importing_meanwhile
 from headrace.basics.parts import NeedsEveryPart, PartsHeld, digest
-from headrace.graph.code import code_fingerprint
+from headrace.graph.code import code_fingerprint, settings_version
 from headrace.graph.commit import committing, record
 from headrace.graph.guards import guard_other_path, guard_owner, guard_whole_rows
 from headrace.graph.plan import Plan
@@ -38,6 +38,7 @@ def update(spec: Spec, context: Context, destination: str, task_id: str) -> None
 
 
 def _update(spec: Spec, context: Context, ledger: Ledger, code: str, every_part: bool, task_id: str) -> None:
+    code = digest(code, settings_version(ledger.memory))
     condition = spec.into.condition(context, ledger)
     if condition != "missing":
         guard_owner(context, ledger)
@@ -76,7 +77,7 @@ def _worth_importing(spec: Spec, ledger: Ledger) -> list[str]:
     if not spec.source.is_database or (ledger.owner and (ledger.rows or 0) < _ROWS_OF_A_LONG_SCAN):
         return []
     uses_pandas = not ledger.owner and (spec.transform or spec.checks)
-    return ["headrace.graph.stages", *(["headrace.transforms"] if uses_pandas else [])]
+    return ["headrace.graph.stages", *(["headrace.frames.transformer"] if uses_pandas else [])]
 
 
 def _load(plan: Plan, held: list[HeadraceError], task_id: str) -> Plan:

@@ -7,6 +7,7 @@ import pyarrow as pa
 from headrace.basics.batches import PART, columns_of
 from headrace.basics.errors import HeadraceError
 from headrace.basics.parts import NeedsEveryPart, PartsHeld
+from headrace.basics.settings import setting_digests
 from headrace.basics.source_text import untyped, with_source_text, without_source_text
 from headrace.graph.checkpoint import Checkpoint, Steps, Writer, schema_to_text
 from headrace.graph.missing_columns import PartColumns, require_no_missing_column
@@ -48,7 +49,7 @@ def validate(plan: Plan, raw: Checkpoint, out: Writer) -> Steps:
 
 
 def _write(plan: Plan, validator: Validator, precedent: Precedent, raw: Checkpoint, out: Writer) -> Steps:
-    profile, nulled, columns = Profile(), Counter[str](), PartColumns()
+    profile, nulled, columns, settings = Profile(), Counter[str](), PartColumns(), set[str]()
     out.facts.update(columns=schema_to_text(validator.schema), text_columns=sorted(precedent.text_columns))
     workers = plan.workers.for_rows(raw.rows / max(1, len(raw.contents.entries)))
     for entry, result in zip(raw.entries(), validator.results(workers), strict=False):
@@ -60,11 +61,13 @@ def _write(plan: Plan, validator: Validator, precedent: Precedent, raw: Checkpoi
             columns.add(raw.batch(entry)[PART], result.batch.schema.names)
         out.reject(result.rejects())
         nulled += result.nulled
+        settings |= result.settings
         profile.add(result.profile)
         plan.context.progress.show(f"validating, {profile.rows:,} of {raw.rows:,} rows")
         yield
     schema = without_source_text(columns_of(out.schemas))
     out.facts.update(nulled=nulled, profile=profile.columns(schema), uneven_parts=columns.of_uneven_parts())
+    out.facts.update(settings=setting_digests(settings))
 
 
 def _with_text(plan: Plan, precedent: Precedent, result: Validated) -> pa.Table:

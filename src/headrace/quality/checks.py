@@ -27,10 +27,11 @@ class Check:
         import pyarrow.compute as pc
 
         from headrace.basics.batches import flat
-        from headrace.basics.frames import ROW, to_frame
+        from headrace.frames.convert import ROW
+        from headrace.frames.nullable import to_nullable_frame
 
         with user_code(f"The check {self.name!r}"):
-            result = self.function(to_frame(data))
+            result = self.function(to_nullable_frame(data))
         try:
             if isinstance(result, pd.Series) and result.index.name == ROW:
                 result = result.sort_index()
@@ -44,6 +45,13 @@ class Check:
                 'Return a comparison of whole columns, like orders["amount"] >= 0.',
             )
         return pc.invert(flat(passed).fill_null(True))
+
+    def require_rowwise(self, data: "pa.Table") -> None:
+        import pyarrow as pa
+
+        from headrace.frames.rowwise import require_rowwise
+
+        require_rowwise(f"The check {self.name!r}", lambda rows: pa.table({"its verdict": self.failures(rows)}), data)
 
 
 def check(name: str, function: Callable[[Any], Any]) -> Check:

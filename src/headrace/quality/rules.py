@@ -20,6 +20,7 @@ from headrace.basics.batches import (
     text_bytes,
 )
 from headrace.basics.parts import Reject
+from headrace.basics.settings import noting_settings
 from headrace.basics.types import tag
 from headrace.basics.values import to_json
 from headrace.quality.checks import Check
@@ -37,12 +38,16 @@ class Validated:
     batch: pa.Table
     originals: pa.Table | None
     """The same rows as the source gave them, for as long as one may still be rejected."""
+    is_first: bool = False
+    """Of a change's batches. It also shows whether the checks are rightly marked `rowwise`."""
     set_aside: list[tuple[str, pa.Table]] = field(default_factory=list)
     """Rows as the source gave them, under each reason."""
     nulled: Counter[str] = field(default_factory=Counter)
     misfit_columns: set[str] = field(default_factory=set)
     gap_word_columns: set[str] = field(default_factory=set)
     profile: Profile = field(default_factory=Profile)
+    settings: set[str] = field(default_factory=set)
+    """The names of those that the checks read."""
 
     def reject(self, failures: Sequence[tuple[str, pa.Array]]) -> None:
         """Set aside the rows that are true in any of the masks."""
@@ -77,8 +82,8 @@ class Rules:
     """The words that mean a gap in any column."""
     keeps_originals: bool = False
 
-    def convert(self, raw: pa.Table) -> Validated:
-        result = Validated(raw, raw)
+    def convert(self, raw: pa.Table, *, is_first: bool) -> Validated:
+        result = Validated(raw, raw, is_first)
         failures: list[tuple[str, pa.Array]] = []
         converted = {}
         for source in data_of(raw).schema:
@@ -125,7 +130,11 @@ class Rules:
                 data = data_of(result.batch)
                 own = {column.name: column for column in data.schema}
                 every_column = pa.schema(own.get(column.name, column) for column in self.schema)
-                result.reject([(check.name, check.failures(conform(data, every_column)))])
+                data = conform(data, every_column)
+                with noting_settings(result.settings):
+                    result.reject([(check.name, check.failures(data))])
+                if result.is_first:
+                    check.require_rowwise(data)
         return self._finished(result)
 
     def _finished(self, result: Validated) -> Validated:

@@ -7,7 +7,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from headrace.basics.batches import LINE, PART, as_text, conform, data_of, data_schema, table_of
+from headrace.basics.batches import LINE, PART, as_text, data_of, data_schema, joined, table_of
 from headrace.basics.errors import HeadraceError, nearest
 from headrace.basics.names import snake_case
 from headrace.basics.parallel import Workers, in_threads
@@ -63,11 +63,11 @@ class Validator:
         rules = Rules(
             self.columns, dict(self.decisions), self.checks, self.schema, self.spelling.null, self.keeps_originals
         )
-        converted = (partial(rules.convert, batch) for batch in self._batches())
+        converted = (partial(rules.convert, batch, is_first=not place) for place, batch in enumerate(self._batches()))
         if all(check.is_rowwise for check in self.checks):
             yield from self._verified(workers.run_then(converted, rules.check))
         elif pieces := list(self._verified(workers.run(converted))):
-            yield rules.check(_joined(pieces))
+            yield rules.check(_as_one_batch(pieces))
 
     @property
     def changes_no_value(self) -> bool:
@@ -168,12 +168,8 @@ def _effect(decision: Decision) -> object:
     return decision.reading, decision.by_part, decision.advice
 
 
-def _joined(pieces: list[Validated]) -> Validated:
+def _as_one_batch(pieces: list[Validated]) -> Validated:
     """The whole data set as one batch, for a check that must see all of it."""
-
-    def concatenated(batches: list[pa.Table]) -> pa.Table:
-        schema = unify(batch.schema for batch in batches)
-        return pa.concat_tables(conform(batch, schema) for batch in batches)
 
     def spelled(raw: pa.Table) -> pa.Table:
         text = ((field.with_type(pa.string()), as_text(raw[field.name])) for field in data_of(raw).schema)
@@ -182,7 +178,7 @@ def _joined(pieces: list[Validated]) -> Validated:
     originals = [piece.originals for piece in pieces if piece.originals is not None]
     if any(not raw.schema.equals(originals[0].schema) for raw in originals):
         originals = [spelled(raw) for raw in originals]
-    whole = Validated(concatenated([piece.batch for piece in pieces]), concatenated(originals))
+    whole = Validated(joined([piece.batch for piece in pieces]), joined(originals))
     for piece in pieces:
         whole.set_aside += piece.set_aside
         whole.nulled += piece.nulled

@@ -33,7 +33,7 @@ def tables_of(result: Any, giver: str, set_aside: Callable[[Row], None] | None =
         if isinstance(item, pa.Table | pa.RecordBatch):
             yield table_of(map(from_arrow, item.column_names, item.columns))
         elif not is_row and len(item.columns):
-            from headrace.basics.frames import from_frame
+            from headrace.frames.convert import from_frame
 
             yield from_frame(item)
     yield from filter(len, [_table(dicts, set_aside)])

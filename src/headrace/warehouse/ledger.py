@@ -44,6 +44,9 @@ class Memory:
     """The digits after the point that the transform saw in each decimal column."""
     destination: dict[str, Any] = field(default_factory=dict)
     """The destination's own notes."""
+    settings: dict[str, str] = field(default_factory=dict)
+    """A digest of each setting that the checks and the transform have read."""
+    settings_version: str = ""
 
 
 @dataclass(frozen=True)

@@ -108,6 +108,21 @@ def test_every_type_round_trips(project, source, warehouse, transform):
     round_trip()
 
 
+def test_every_type_survives_a_new_name(project, source, warehouse):
+    source.execute(f"CREATE TABLE t ({', '.join(f'{name} {sql}' for name, sql in zip(COLUMNS, TYPES, strict=True))})")
+    renamed = rowwise(lambda rows: rows.add_prefix("x_").reset_index(drop=True))
+
+    @settings(max_examples=8)
+    @given(ROWS)
+    def round_trip(rows):
+        source.execute("DELETE FROM t; INSERT INTO t VALUES " + ", ".join(["%s"] * len(rows)), rows)
+        project.load(Database("t"), transform=renamed)
+        assert list(warehouse.types("t").values()) == list(source.types("t").values())
+        assert warehouse.texts("t") == source.texts("t")
+
+    round_trip()
+
+
 @pytest.mark.parametrize("transform", TRANSFORMS.values(), ids=TRANSFORMS)
 def test_s3_s4_s19_awkward_values(project, source, warehouse, transform):
     source.execute(r"""

@@ -2,11 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from headrace.basics.errors import UsageError
 from headrace.sources.files.stores.base import Store
 from headrace.sources.files.stores.local import LocalStore, is_pattern
 from headrace.warehouse.context import Context
+
+
+def absolute(place: str) -> str:
+    """A path starts at the working folder, and a folder stands for its files."""
+    if scheme_of(place):
+        return place
+    path = Path(place).expanduser().absolute()
+    return f"{path}/" if path.is_dir() else str(path)
 
 
 def scheme_of(path: str) -> str:

@@ -61,6 +61,8 @@ def test_a_groupby_keeps_its_keys_and_follows_the_source(project, source, wareho
         lambda rows: pd.concat([rows, rows.assign(id=-rows["id"])]),
         lambda rows: rows.assign(copy=[[1, 2]] * len(rows)).explode("copy"),
         lambda rows: pd.DataFrame({"id": rows["id"].to_list()[::-1]}),
+        lambda rows: pd.DataFrame({"id": rows["id"].astype(str).to_list()}),
+        lambda rows: pd.DataFrame({"kind": rows["kind"].astype(str).to_list()}),
         lambda rows: rows.set_index("id"),
         lambda rows: rows.reset_index(),
     ],
@@ -73,6 +75,27 @@ def test_each_row_of_a_rowwise_result_leaves_with_its_source_row(project, source
     again = project.load(T, transform=rowwise(function), force=True)
     assert (again.added, again.removed) == (0, 0)
     assert not [name for name in warehouse.types("t") if "row" in name or "carried" in name]
+
+
+@pytest.mark.parametrize(("columns", "most_calls"), [(["id", "size"], 8), (["name", "size"], 30)])
+def test_a_function_that_renumbers_its_rows_is_not_called_for_each_part(
+    project, source, warehouse, columns, most_calls
+):
+    source.execute(
+        "CREATE TABLE t AS SELECT n AS id, n % 2 AS kind, md5(n::text) AS name FROM generate_series(1, 20000) n"
+    )
+    calls = []
+
+    @rowwise
+    def sized(rows):
+        calls.append(len(rows))
+        return rows.merge(SIZES)[columns]
+
+    project.load(T, transform=sized)
+    assert len(calls) <= most_calls
+    source.execute("DELETE FROM t WHERE id % 3001 = 0")
+    assert project.load(T, transform=sized).removed == 6
+    assert project.load(T, transform=sized, force=True).removed == 0
 
 
 def test_a_quotient_does_not_depend_on_which_rows_changed(project, source):
@@ -174,4 +197,5 @@ def test_a_nan_in_the_batch_changes_no_other_rows_digits(project, source, wareho
     [alone] = warehouse.column("SELECT third::text FROM t")
     source.execute("INSERT INTO t VALUES (2, 'NaN', 1), (3, 1.00, 'Infinity'), (4, 1.00, 1)")
     project.load(Database("t"), transform=third)
-    assert warehouse.column("SELECT third::text FROM t ORDER BY id") == [alone, "NaN", alone, alone]
+    assert warehouse.column("SELECT third::text FROM t ORDER BY id") == [alone, None, alone, alone]
+    assert warehouse.column("SELECT a::text FROM t ORDER BY id") == ["1.00", "NaN", "1.00", "1.00"]

@@ -1,0 +1,115 @@
+"""Which operations on exact numbers stay exact or whole, and which are left to plain pandas."""
+
+import operator
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype, is_list_like
+
+from headrace.frames import arithmetic
+from headrace.frames.arithmetic import Operator
+from headrace.frames.numbers import BOOLEAN, WHOLE, Numbers, common_type, decimal_type
+from headrace.frames.plain import plain, unboxed
+
+COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
+UFUNCS_OF_OPERATORS = (
+    *(np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, np.power, np.divmod),
+    *(np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal),
+    *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.negative, np.positive, np.absolute),
+)
+_LOGICAL = (operator.and_, operator.or_, operator.xor)
+_DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
+_EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
+_ROUNDINGS = (np.floor, np.ceil, np.trunc, np.rint, np.sign)
+_FLOAT_DIGITS = 15
+
+
+def operate(op: Operator, own: Numbers, other: Any, *, reflected: bool) -> Any:
+    """The result is Numbers, or an array of pandas' own."""
+    other = unboxed(other[()] if isinstance(other, np.ndarray) else other)
+    if (isinstance(other, Numbers) or is_list_like(other)) and len(other) != len(own):
+        raise ValueError(f"Lengths must match: {len(own)} and {len(other)}")
+    if own.type == BOOLEAN and (op in _LOGICAL or op in COMPARISONS):
+        return _by_pandas(op, own.floats == 1 if op in _LOGICAL else own, other, reflected)
+    mine, theirs = _exact(own, beside=own), _exact(other, beside=own)
+    if mine is None or theirs is None or (own.type == BOOLEAN and _is_boolean(other)):
+        return _by_pandas(op, own, other, reflected)
+    if op in COMPARISONS:
+        return op(mine.floats, other) if isinstance(other, float) else arithmetic.compare(op, mine, theirs)
+    left, right = (theirs, mine) if reflected else (mine, theirs)
+    if op in arithmetic.EXACT_OPERATORS:
+        return arithmetic.calculate(op, left, right)
+    if left.is_whole and right.is_whole and op is not operator.truediv:
+        return _on_integers(op, [left, right])
+    if op in _LOGICAL:
+        return _by_pandas(op, own, other, reflected)
+    with np.errstate(all="ignore"):
+        floats = op(left.floats, right.floats)
+    is_decimal = op in _DIVISIONS and (left.is_decimal or right.is_decimal)
+    return Numbers(common_type(left.type, right.type), floats) if is_decimal else floats
+
+
+def apply_ufunc(ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
+    first = next(each for each in inputs if isinstance(each, Numbers))
+    operands = [found for each in inputs if (found := _exact(each, beside=first)) is not None]
+    if len(operands) == len(inputs) and first.type != BOOLEAN:
+        if ufunc in _EXTREMES:
+            length = len(first)
+            both = Numbers.concat([each.take(np.arange(length) % max(len(each), 1)) for each in operands])
+            return arithmetic.chosen(lambda floats: ufunc(floats[:length], floats[length:]), both)
+        if ufunc in _ROUNDINGS and first.is_whole and ufunc is not np.sign:
+            return first.copy()
+        if ufunc in _ROUNDINGS:
+            return Numbers.of(ufunc(first.floats) + 0.0, WHOLE if first.is_whole else decimal_type(0))
+        if all(each.is_whole for each in operands) and "l" * ufunc.nin + "->l" in ufunc.types:
+            return _on_integers(ufunc, operands)
+    return ufunc(*(each.floats if isinstance(each, Numbers) and each.is_whole else _plain(each) for each in inputs))
+
+
+def _exact(value: Any, *, beside: Numbers) -> Numbers | None:
+    """An operand as whole numbers or decimals. None for a column of floats, and for what is no number."""
+    if isinstance(value, float):
+        if not beside.is_decimal and value == value:
+            return None
+        written = Decimal(repr(float(value))).normalize()
+        if not written.is_finite() or len(written.as_tuple().digits) > _FLOAT_DIGITS:  # a third, or a mean
+            return Numbers(decimal_type(0) if beside.is_decimal else WHOLE, np.array([value]))
+        value = written
+    if not isinstance(value, Numbers):
+        values = value if is_list_like(value) else [None if value is pd.NA else value]
+        if getattr(getattr(values, "dtype", None), "kind", "O") in "fmM" or value is None or value is pd.NaT:
+            return None
+        if infer_dtype(values) not in ("integer", "boolean", "decimal", "empty"):
+            return None
+        value = Numbers.inferred(values)
+        value = Numbers(WHOLE, value.floats) if value.gaps.all() else value
+    if value.type == BOOLEAN:
+        return Numbers(WHOLE, value.floats)
+    return value if value.is_whole or value.is_decimal else None
+
+
+def _is_boolean(value: Any) -> bool:
+    return value.type == BOOLEAN if isinstance(value, Numbers) else np.asarray(value).dtype == bool
+
+
+def _on_integers(op: Any, operands: Sequence[Numbers]) -> Numbers:
+    """On the rows that have no gap, so that a gap changes no other row."""
+    present = ~np.logical_or.reduce(np.broadcast_arrays(*(each.gaps for each in operands)))
+    places = np.flatnonzero(present)
+    values = op(*(pd.Series(plain(each.take(places % max(len(each), 1)))) for each in operands))
+    return Numbers.of(values.to_numpy(), WHOLE).take(np.where(present, np.cumsum(present) - 1, -1))
+
+
+def _by_pandas(op: Operator, own: Any, other: Any, reflected: bool) -> Any:
+    values, other = _plain(own), _plain(other)
+    column = pd.Series(values, dtype=values.dtype, copy=False)
+    return unboxed(op(other, column) if reflected else op(column, other))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Numbers):
+        return plain(value)
+    return float(value) if isinstance(value, Decimal) else value

@@ -1,0 +1,77 @@
+"""Exact numbers as the Arrow column that is stored."""
+
+from contextlib import suppress
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headrace.basics.decimals import USUAL_WHOLE_DIGITS
+from headrace.basics.types import is_numeric_text, text_field
+from headrace.basics.values import Column, from_python
+from headrace.frames import arithmetic
+from headrace.frames.numbers import BOOLEAN, FLOAT, MAX_FLOAT_SCALE, MIXED, WHOLE, Numbers, padded
+
+_FLOAT_DIGITS = 15
+
+
+def to_column(name: str, numbers: Numbers) -> Column:
+    origin = numbers.origin
+    if origin and not numbers.is_edited:
+        return origin.field.with_name(name), _original(numbers)
+    if numbers.type == MIXED or (numbers.is_whole and numbers.exact is not None):
+        return from_python(name, numbers.objects().tolist())
+    if not numbers.is_decimal:
+        values = _narrowest(pa.array(numbers.floats, from_pandas=True), numbers.type)
+        return pa.field(name, values.type), values
+    values = _decimals(numbers)
+    if origin and is_numeric_text(origin.field):  # each value has places of its own, and may be NaN
+        given = Numbers.of_origin(origin, numbers.rows)
+        is_same = arithmetic.compare(np.equal, numbers, given) | (numbers.gaps & given.gaps)
+        values = pc.if_else(is_same, _original(numbers), _text(numbers, values))
+    return pa.field(name, values.type) if pa.types.is_decimal(values.type) else text_field(name, "numeric"), values
+
+
+def _original(numbers: Numbers) -> pa.Array:
+    assert numbers.origin
+    values, rows = numbers.origin.values, numbers.rows
+    return values if rows is None else values.take(pa.array(rows, mask=rows < 0))
+
+
+def _narrowest(floats: pa.Array, type_: pa.DataType) -> pa.Array:
+    """As `type_`, or as the widest of its kind if a value no longer fits."""
+    if type_ == pa.float32():
+        narrow = floats.cast(type_, safe=False)
+        return narrow if narrow.cast(pa.string()).cast(FLOAT).equals(floats) else floats
+    values = floats.cast(type_ if type_ in (BOOLEAN, FLOAT) else WHOLE)
+    with suppress(pa.ArrowInvalid):
+        return values.cast(type_)
+    return values
+
+
+def _decimals(numbers: Numbers) -> pa.Array:
+    """Arrow's decimals if they all fit the column's scale, and otherwise text."""
+    (units, fits), gaps = numbers.units(), numbers.gaps
+    if numbers.scale > MAX_FLOAT_SCALE:
+        return _text(numbers, None)
+    low = np.where(fits, units, 0).astype(np.int64)
+    type_ = pa.decimal128(max(USUAL_WHOLE_DIGITS + numbers.scale, _FLOAT_DIGITS), numbers.scale)
+    buffers = [pa.array(fits).buffers()[1], pa.py_buffer(np.column_stack([low, low >> 63]))]
+    values = pa.Array.from_buffers(type_, len(numbers), buffers)
+    return values if (fits | gaps).all() else _text(numbers, values)
+
+
+def _text(numbers: Numbers, known: pa.Array | None) -> pa.Array:
+    """As PostgreSQL spells them. `known` has the values that are already spelled, and NULL for the others."""
+    floats = pa.array(numbers.floats, from_pandas=True).cast(pa.string())
+    text = floats if known is None else pc.coalesce(known.cast(pa.string()), floats)
+    is_odd = np.asarray(pc.match_substring_regex(text, "[eEn]").fill_null(False)) | numbers.is_long
+    is_odd |= (
+        ~numbers.gaps
+        if known is None
+        else np.asarray(known.is_null()) & (np.abs(numbers.floats) >= 10.0 ** (_FLOAT_DIGITS - numbers.scale))
+    )
+    odd = numbers.take(np.flatnonzero(is_odd)).objects()
+    spelled = [format(padded(Decimal(each), numbers.scale), "f") for each in odd]
+    return pc.replace_with_mask(text, pa.array(is_odd), pa.array(spelled, pa.string()))

@@ -1,0 +1,47 @@
+"""Rows in memory, in place of a pipeline's source."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from headrace.basics.batches import as_text, table_of
+from headrace.basics.parts import Part
+from headrace.basics.spelling import Spelling
+from headrace.basics.types import tag, tagged
+from headrace.basics.values import Column
+from headrace.sources.base import Listing, Reader, Rows, Source
+from headrace.sources.files import Files
+from headrace.sources.given import tables_of
+from headrace.warehouse.context import Context
+from headrace.warehouse.ledger import Ledger
+
+
+class InMemory(Source, Reader):
+    """It has the options of the source `own`. In place of files, its values are typed as a file's would be."""
+
+    def __init__(self, data: Any, own: Source) -> None:
+        self._data, self._own, self.exclude = data, own, own.excluded_names()
+
+    def spelling(self) -> Spelling:
+        return self._own.spelling()
+
+    def open(self, context: Context, ledger: Ledger) -> Reader:
+        return self
+
+    def listing(self) -> Listing:
+        return Listing([Part("data", "")])
+
+    def read(self, parts: Any, *, remote: bool = False) -> Iterator[Any]:
+        line = 1
+        for table in tables_of(self._data, "preview's caller"):
+            if isinstance(self._own, Files):
+                table = table_of(map(_as_in_a_file, table.schema, table.columns))
+            yield Rows(table, parts[0].id, pa.array(range(line, line := line + len(table)), pa.int64()))
+
+
+def _as_in_a_file(field: pa.Field, values: pa.ChunkedArray) -> Column:
+    if tag(field, "sql") == "jsonb" or pa.types.is_binary(field.type):
+        return field, values
+    is_text = pa.types.is_string(field.type) and not tag(field, "sql")
+    return tagged(pa.field(field.name, pa.string()), untyped="," if is_text else "plain"), as_text(values)
