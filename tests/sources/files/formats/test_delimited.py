@@ -278,3 +278,9 @@ def test_quoted_prices_in_a_file_of_commas_are_numbers(tmp_path, values, numbers
 def test_a_title_above_a_line_with_a_figure_is_not_the_header_of_one_column(tmp_path):
     found = raw(tmp_path, "Statement\nAccount:,1234,\nDate,Text,Amount\n2031-05-13,ATM,60.25\n2031-05-14,Shop,27.90\n")
     assert (found.headers, found.lines) == (["Date", "Text", "Amount"], [4, 5])
+
+
+def test_a_comma_in_one_of_many_comments_does_not_hide_the_delimiter(tmp_path):
+    comments = "# -----\n# Account: Acme, Inc\n# -----\n# All users\n# Start: 20310301\n"
+    found = raw(tmp_path, comments + "channel,users\nDirect,120\nSearch,341\n")
+    assert (found.headers, found.lines) == (["channel", "users"], [7, 8])

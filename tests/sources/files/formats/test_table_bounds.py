@@ -91,6 +91,11 @@ def test_a_table_may_end_and_the_next_begin_in_any_block(tmp_path, monkeypatch, 
         'Description,,Summary Amt.\nBeginning balance,,"1,000.00"\nTotal credits,,100\nTotal debits,,87.9\n\n',
         "Account,Checking\nOpening balance,1000\nClosing balance,1012.1\n\n",
         "Account,From,To\n123,2031-05-01,2031-05-31\n\n",
+        "Export,made on 1 June\n\nBank,North\nHolder,Ann Lee\nPeriod,May\nCurrency,EUR\nOrder,newest first\n\n",
+        "Holder,Ann Lee\nAccount,12345678\nSort code,123456\nBranch,12\n\n",
+        "Statement,Checking\nAccount,123\nMoney in,100\nMoney out,87.9\nFees,0\nClosing balance,1012.1\n\n",
+        "Report,Sales,draft\nFilter,Region,North\nFilter,Year,All\n\n",
+        "#version,1.2,beta\n#rows,3,checked\n#columns,5,checked\n",
     ],
 )
 def test_a_summary_above_the_transactions_is_a_title(read, above):
@@ -211,6 +216,9 @@ def test_rows_that_only_resemble_balances_or_notes_are_data(read, text):
     [
         ("Total,,478\n", ""),
         ("Grand Total,,478\n", ""),
+        (",,478\n", ""),
+        ("Channel total,,478\n", ""),
+        ("", "Total,-,478\n"),
         ("", "Account Total,--,478\n"),
         ("", "Total: Campaigns, --,478\nTotal: Search, --,461\n"),
         ("", "Total,,478\nAverage,,159.3\n"),
@@ -270,3 +278,58 @@ def test_a_short_table_between_a_title_and_a_long_disclaimer_has_its_columns(tmp
     found = raw(tmp_path, f"Brokerage\n\n{MOVES}\n\n{disclaimer}")
     assert (found.headers, len(found.rows)) == (["Date", "Text", "Out", "In", "Balance"], 3)
     assert set(found.rejects.values()) == {"the row is a note below the table"}
+
+
+def test_a_statement_with_no_transactions_has_its_header(read):
+    found = read("Account:,123,SGD,,\nType:,Plus,,,\nDate,Text,Out,In,Balance\n")
+    assert (found.error, found.headers[:2], found.rows) == ("", ["Date", "Text"], [])
+
+
+def test_the_earlier_sections_of_a_brokers_file_are_no_title(read):
+    about = "Statement,Header,Field,Value\nStatement,Data,Broker,North\nStatement,Data,Title,Activity\n"
+    trades = "Trades,Header,Kind,Symbol,Day,Units,Price,Fee,Net\n" + "Trades,Data,Order,ABC,2031-03-25,2,5,1,11\n" * 9
+    assert suggested(read(about + trades).error)[:2] == [("starts_at", 1), ("starts_at", 4)]
+    assert read(about + trades, starts_at=4).lines == list(range(5, 14))
+
+
+def test_a_second_table_of_words_is_told_by_its_usual_names(read):
+    staff = "Name,Team\nAnn,Sales\nBob,Support\n\n"
+    assert suggested(read(staff + "Region,City\nNorth,Leeds\n").error)[:2] == [("starts_at", 1), ("starts_at", 5)]
+    assert read(staff + "Product Manager,Kansas City\nCy,Legal\n").lines == [2, 3, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("text", "headers", "lines"),
+    [
+        ("Cases,,,\n\nland,2031-03-01,2031-03-02,2031-03-03\nChad,1,2,4\n", ["land", "2031-03-01"], [4]),
+        ("Export of March\n\n2031-03-13,ATM,-60\n2031-03-14,Shop,-27.9\n", ["column_1", "column_2"], [3, 4]),
+        ("Report: sales,Owner: Ann\n\nname,town\nAnn,Oslo\nBob,Bern\n", ["name", "town"], [4, 5]),
+        (",Stock,,\n,item,in,out\n,nut,1,2\n,bolt,3,4\n", ["item", "in"], [3, 4]),
+        ("Question:,Answer\n\nPet,cat\nTown,Oslo\n", ["Question:", "Answer"], [3, 4]),
+        ("Q1: name,Q2: age\nAnn,old\nBob,31\nCy,44\n", ["Q1: name", "Q2: age"], [2, 3, 4]),
+        ("name,,age\nAnn,Lee,old\nBob,Ray,30\nCy,Fox,40\n", ["name", "column_2"], [2, 3, 4]),
+        (",in,out\nAnn,n/a,n/a\nBob,1,2\nCy,3,4\n", ["column_1", "in"], [2, 3, 4]),
+        ("Ann,1\nBob,absent\nCy,3\nDi,4\n", ["column_1", "column_2"], [1, 2, 3, 4]),
+    ],
+)
+def test_a_title_is_told_from_a_header_and_from_data(read, text, headers, lines):
+    found = read(text)
+    assert (found.error, found.headers[:2], found.lines) == ("", headers, lines)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "day,text,amount\nDeposits,,\n2031-03-13,Pay,250\nCard payments,,\n2031-03-14,Shop,-27.9\n",
+        ",day,amount\nPower Co,,\n,2031-03-13,43.17\nLandlord,,\n,2031-03-14,811\n",
+        ",id,amount,Beginning Balance,Ending Balance\n,,,$12.00,\n,71,$20.00,,\n,,,,$32.00\n,72,$4.00,,\n",
+    ],
+)
+def test_headings_and_balances_with_no_date_or_id_are_rejected_until_they_are_kept(read, text):
+    found = read(text)
+    assert (found.lines, list(found.rejects)) == ([3, 5], [2, 4])
+    assert read(text, **pasted(found.rejects[2])).lines == [2, 3, 4, 5]
+
+
+def test_an_id_with_no_values_is_no_heading(read):
+    assert read("id,name,n\n1,Ann,5\n2,,\nA3,,\n4,Di,1\n").lines == [2, 3, 4, 5]

@@ -5,12 +5,12 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from headrace.sources.files.formats.delimited.dumps import InDoubt
 from headrace.sources.files.formats.delimited.rewriting import SEPARATOR, Rewriter
-from headrace.sources.files.formats.grid.cells import GridRow, is_value
+from headrace.sources.files.formats.grid.cells import GridRow, is_value, until_gap
 from headrace.sources.files.formats.grid.header import SAMPLE_ROWS
 from headrace.sources.files.formats.limits import MAX_RECORD_BYTES
 
@@ -132,6 +132,7 @@ def _is_unquoted(sample: str, delimiter: str) -> bool:
 def _score(dialect: Dialect, sample: str) -> float:
     """The share of the rows that have the most common length above one."""
     rows = [row for row in islice(dialect.rows(sample), SAMPLE_ROWS) if any(map(str.strip, row.cells))]
+    rows = list(dropwhile(lambda row: row.cells[0].startswith("# "), rows)) or rows  # a comment may hold any mark
     lengths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     if not lengths:
         return 0
@@ -143,7 +144,7 @@ def _score(dialect: Dialect, sample: str) -> float:
         after_gap = row.line > above.line + 1
         below = rows[first:]
         if after_gap or length > 2:  # disclaimers or another table may follow a gap
-            below = below[: next((at for at in range(2, len(below)) if below[at].follows_gap(below[at - 1])), None)]
+            below = list(until_gap(below))
         all_split = sum(len(each.cells) > 1 for each in below) >= 0.8 * len(below)
         has_values = [any(map(is_value, each.cells)) for each in below[:10]]
         has_header = not has_values[0] or (has_values.count(False) == 1 and has_values[-1])

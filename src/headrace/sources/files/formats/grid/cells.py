@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from headrace.basics.names import snake_case
+
 _KINDS = re.compile(
     r"\s*(?:(?P<year>(?:19|20)\d\d)|(?P<date>(?:\d{1,4}[-/.]\d{1,2}[-/.]|\d\d?[- ][A-Za-z]{3}[- ])\d{2,4}(?:[ T]\d.*)?)"
     r"|(?P<number>[-+(]?[$€£¥₹]? ?\.?\d[\d.,' ]*+(?:[eE][-+]?\d+)? ?[$€£%]?\)?))\s*"
@@ -12,10 +14,20 @@ _NEVER_A_NAME = re.compile(
     r"(?i)(?P<email>[^\s@]+@[^\s@]+\.[a-z]{2,})|(?P<url>https?://\S+)|(?P<time>\d\d?:\d\d(?::[\d.]+)?(?: ?[ap]m)?)"
     r"|(?P<hash>(?=.*\d)[\da-f]{8}[\da-f-]{16,})|(?P<phone>[+(]*\d[\d() -]{8,}\d)"
 )
+_USUAL_NAME = re.compile(
+    r"(?:^|_)(?:id|key|code|\w*name|title|label|type|kind|class|category|group|status|value|field|column|word|text"
+    r"|description|comment|note|remark|item|product|user|customer|city|state|country|region|address|e?mail"
+    r"|source|target|from|to|first|last|person|owner|author|student|role|team|department|company|brand|sku|tag|term"
+    r"|definition|meaning|question|answer|subject|topic|language|town|colou?r|size|parent)s?(?:_|$)"
+)
 _NO_VALUE = re.compile(r"(?i)\W*(?:n\W?a|nan|null|none|nil|unknown|missing|[a-z](?=\))|\\n)?\W*")
 BALANCE = re.compile(
     r"(?i)^\s*(?:(?:opening|closing|beginning|starting|ending) balance|balance (?:brought|carried) forward"
     r"|total (?:debits|credits|deposits|withdrawals)|kontostand|anfangssaldo|endsaldo)"
+)
+NOTE = re.compile(
+    r"(?i)(?:sources?|notes?|quelle|total \w+)\s*:|[*#©]+ ?[\w-]+(?: |$)|```|\x1a|page \d+ of"
+    r"|(?:generated|exported|printed|created) (?:on|at|by)\b|end of (?:file|report|data)|\(?\d+ (?:rows?|records?)\b"
 )
 _RULE = re.compile(r"[:=+*-]{3,}|")
 BLANKS = " \t\r\n\xa0\ufeff"
@@ -49,9 +61,23 @@ class GridRow(NamedTuple):
         return all(_RULE.fullmatch(cell.strip()) for cell in self.cells)
 
     @property
+    def is_labelled(self) -> bool:
+        """As `Account:,Plus`. In a header such as `Name:,Age:` the second cell has a colon too."""
+        return self.cell(0).endswith(":") and not self.cell(1).endswith(":")
+
+    @property
+    def could_be_header(self) -> bool:
+        return not (self.has_values or self.is_labelled or self.is_rule)
+
+    @property
     def words(self) -> tuple[str, ...]:
         """Its cells in lower case, as far as the last that is filled."""
         return tuple("\0".join(cell.strip(BLANKS) for cell in self.cells).lower().rstrip("\0").split("\0"))
+
+    @property
+    def first(self) -> tuple[int, str]:
+        """The column of its first word or value, and that in lower case."""
+        return next(((at, word) for at, word in enumerate(self.words) if word), (0, ""))
 
     def follows_gap(self, above: "GridRow") -> bool:
         between = self.line - above.line - 1
@@ -72,19 +98,18 @@ def is_value(cell: str) -> bool:
     return kind(cell) in ("number", "date")
 
 
+def is_number(cell: str) -> bool:
+    return kind(cell) in ("number", "year")
+
+
 def is_name(cell: str) -> bool:
     """Whether a cell could name a column: it holds no value, and no word for a gap."""
     return cell.strip() in ("#", "%") or not (is_value(cell) or _NO_VALUE.fullmatch(cell))
 
 
-def figure_columns(rows: Sequence[GridRow]) -> list[int]:
-    """Those in which most of the filled cells are numbers or dates."""
-    kinds = ([kind(row.cell(at)) for row in rows] for at in range(max((len(row.cells) for row in rows), default=0)))
-    return [at for at, each in enumerate(kinds) if each.count("text") * 2 < len(each) - each.count("")]
-
-
-def is_number(cell: str) -> bool:
-    return kind(cell) in ("number", "year")
+def is_usual_name(cell: str) -> bool:
+    """Whether it has a word that headers often have, such as `id` or `city`."""
+    return bool(_USUAL_NAME.search(snake_case(cell)))
 
 
 def form(cell: str) -> object:
@@ -94,3 +119,14 @@ def form(cell: str) -> object:
     if found := _NEVER_A_NAME.fullmatch(cell):
         return found.lastgroup
     return (found[1], len(cell)) if (found := _CODE.fullmatch(cell)) else None
+
+
+def figure_columns(rows: Sequence[GridRow]) -> list[int]:
+    """Those in which most of the filled cells are numbers or dates."""
+    kinds = ([kind(row.cell(at)) for row in rows] for at in range(max((len(row.cells) for row in rows), default=0)))
+    return [at for at, each in enumerate(kinds) if each.count("text") * 2 < len(each) - each.count("")]
+
+
+def until_gap(rows: Sequence[GridRow]) -> Sequence[GridRow]:
+    """What follows a gap may be another table. A gap below the first row, which may be a header, does not count."""
+    return rows[: next((at for at in range(2, len(rows)) if rows[at].follows_gap(rows[at - 1])), None)]

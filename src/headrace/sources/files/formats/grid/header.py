@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from headrace.basics.errors import HeadraceError
 from headrace.sources.files.formats.content import empty
-from headrace.sources.files.formats.grid.cells import BALANCE, GridRow, figure_columns
-from headrace.sources.files.formats.grid.first_row import judge_first_row
+from headrace.sources.files.formats.grid.cells import BALANCE, GridRow, figure_columns, until_gap
+from headrace.sources.files.formats.grid.first_row import holds_units, is_data, may_be_data
 from headrace.sources.files.formats.grid.levels import join_levels, name_pieces
 from headrace.sources.files.formats.grid.start import below_titles
-from headrace.sources.files.formats.grid.units import holds_units
 from headrace.sources.files.formats.limits import MAX_CELLS, require_few_columns
 from headrace.sources.files.options import FileOptions
 
@@ -32,6 +31,8 @@ class Header(NamedTuple):
     has_units: bool
     figures: list[int]
     """The columns that hold numbers or dates."""
+    key: int | None
+    """The column of the date or id with which each row starts, if there is one. A margin may stand before it."""
     unnamed: int
     """How many empty cells follow its last name."""
     spare: int
@@ -62,10 +63,10 @@ def find_header(grid: Sequence[GridRow], options: FileOptions) -> Header:
         raise HeadraceError(f"{line} has a quote that is not closed.", "Mend that line.")
     is_present, notes = options.header is not False, list[str]()
     if is_free and stop == start + 1:
-        is_present, notes = judge_first_row(top, rows[stop:])
+        is_present, notes = _judge_first_row(top, rows[stop:])
     if start:
         notes.insert(0, _title_note(rows, start, has_header=is_present))
-    below = _until_gap(rows[stop:]) if is_present else rows[start:]
+    below = until_gap(rows[stop:]) if is_present else rows[start:]
     names = [name.strip() for name in cells] if is_present else [""] * mode(len(row.cells) for row in below)
     count = _column_count(names, below, stray_values=len(below) / 2 if is_present else 0)
     require_few_columns(count)
@@ -77,6 +78,8 @@ def find_header(grid: Sequence[GridRow], options: FileOptions) -> Header:
         notes.append(f"its header has {count} names, and its rows {short_width} values, so the last columns are empty.")
     has_units = is_present and len(below) > 1 and holds_units(below[0], below[1])
     nearby = rows[: stop - 1] + [row for row in rows[stop : stop + 1] if not row.has_figures]
+    records = [row for row in below[:8] if not _is_aside(row)]
+    figures = figure_columns(records)
     return Header(
         names=names[: count + spare],
         top_line=rows[start].line,
@@ -86,7 +89,8 @@ def find_header(grid: Sequence[GridRow], options: FileOptions) -> Header:
         rows={row.words for row in rows[start : stop + has_units] if is_present},
         titles=rows[:start],
         has_units=has_units,
-        figures=figure_columns([row for row in below[:8] if not _is_aside(row)]),
+        figures=figures,
+        key=next((at for at in figures[:1] if count > 1 and not any(names[:at] + records[0].cells[:at])), None),
         unnamed=unnamed,
         spare=spare,
         short_width=short_width,
@@ -101,9 +105,16 @@ def _title_note(rows: Sequence[GridRow], start: int, *, has_header: bool) -> str
     return f"{lines} taken for a title{header}."
 
 
-def _until_gap(rows: list[GridRow]) -> list[GridRow]:
-    """What follows a gap may be another table."""
-    return rows[: next((at for at in range(2, len(rows)) if rows[at].follows_gap(rows[at - 1])), None)]
+def _judge_first_row(top: GridRow, below: Sequence[GridRow]) -> tuple[bool, list[str]]:
+    """Whether it is a header, and what the user should know of that."""
+    if is_data(top, below):
+        note = "looks like data, so there is no header. If it is one, say header=True (--header)."
+        return False, [f"line {top.line} {note}"]
+    doubt = (
+        f"line {top.line} was taken for the header, though it is like the rows below it."
+        " If it is data, say header=False (--no-header). If not, header=True (--header) ends this note."
+    )
+    return True, [doubt] if may_be_data(top, below) else []
 
 
 def _is_aside(row: GridRow) -> bool:

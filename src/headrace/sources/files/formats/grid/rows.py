@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -19,21 +19,16 @@ from headrace.basics.types import tagged
 from headrace.sources.base import Heading, Note, Piece, Rows
 from headrace.sources.files.formats.grid.block import Cells
 from headrace.sources.files.formats.grid.cells import BLANKS
-from headrace.sources.files.formats.grid.ends import (
-    MOST_NOTES,
-    balances,
-    is_balance,
-    is_header,
-    notes_above,
-    possible_headers,
-)
+from headrace.sources.files.formats.grid.ends import headers_in, is_header
 from headrace.sources.files.formats.grid.header import Header
+from headrace.sources.files.formats.grid.notes import MOST_NOTES, is_balance, is_heading, keyless_rows, notes_above
 from headrace.sources.files.formats.grid.totals import Totals
 from headrace.sources.files.options import FileOptions
 
 _MOST_TABLES = 10
 _LARGE_BYTES = 1 << 20
-_TO_KEEP = ': to load it, say totals="keep" (--totals keep)'
+_UNITS = "the row belongs to the header: it holds units, or a rule"
+TO_KEEP = ': to load it, say totals="keep" (--totals keep)'
 
 
 def table_rows(
@@ -70,24 +65,20 @@ def _table(
 ) -> Iterator[tuple[Cells, dict[int, str], float | None]]:
     """Each block, why some of its lines are not data and, with the last, the line at which the table ends."""
     reasons: dict[int, str] = {}
-    marked = _with_headers(blocks, header, options)
     held: Cells | None = None
     end = math.inf
-    keeps_totals = options.totals == "keep"
-    for block, repeats, others in marked:
-        if others and options.starts_at is None:
-            rest = (line for *_, more in marked for line in more)
-            lines = [header.top_line, *islice(chain(others, rest), _MOST_TABLES)]
-            raise _several_tables(lines, _way_to_one_table(others, block, header, options))
+    blocks = map(_without_empty_rows, blocks)
+    for block in blocks:
         both = held + block if held else block
+        repeats, others = headers_in(block, held, header, options)
+        if others and options.starts_at is None:
+            raise _several_tables(others, both, blocks, header, options)
+        reasons |= _asides(block, header, options)
         for line in repeats:
-            titles = both.rows(list(notes_above(line, both, header)))
-            reasons |= {row.line: TITLE for row in titles if not (keeps_totals and is_balance(row, header))}
+            reasons |= {row.line: TITLE for row in notes_above(line, both, header)}
             reasons[line] = REPEATED_HEADER
-        if header.has_units and not held and repeats:
-            reasons[repeats[0]] = "the row belongs to the header: it holds units, or a rule"
-        if not keeps_totals:
-            reasons |= dict.fromkeys(balances(block, header), f"{SUBTOTAL} or a balance{_TO_KEEP}")
+        if header.has_units and not held:
+            reasons |= dict.fromkeys(block.all_lines[:1].tolist(), _UNITS)
         if others:
             end = others[0]
             held = both.without(both.all_lines[both.all_lines >= end].tolist())
@@ -98,16 +89,45 @@ def _table(
             both = block
         held = both
     if held:
-        yield held, _notes_below(held, end, header, keeps_totals=keeps_totals) | _within(held, reasons), end
+        yield held, _within(held, reasons) | _notes_below(held, end, header, options), end
 
 
-def _notes_below(block: Cells, end: float, header: Header, *, keeps_totals: bool) -> dict[int, str]:
+def _several_tables(
+    others: list[int], block: Cells, rest: Iterable[Cells], header: Header, options: FileOptions
+) -> HeadraceError:
+    """`others` are the headers in `block`. The `rest` may have more."""
+    lines = [header.top_line, *others]
+    vouched = replace(options, header=True, starts_at=None if header.line == 1 else header.line)
+    stays_apart = any(is_header(row, block, header, vouched) for row in block.rows(others))
+    way_to_one = f" If it is all one table, say {say}." if (say := _header_option(header)) and not stays_apart else ""
+    for before, following in pairwise(chain([block], rest)):
+        lines += (line for line in headers_in(following, before, header, options)[1] if line not in lines)
+        if len(lines) > _MOST_TABLES:
+            break
+    del lines[_MOST_TABLES:]
+    return HeadraceError(
+        f"it has a second header, so it holds several tables, which start at lines {', '.join(map(str, lines))}.",
+        f"Choose one with {' or '.join(option('starts_at', line) for line in lines)}.{way_to_one}",
+    )
+
+
+def _asides(block: Cells, header: Header, options: FileOptions) -> dict[int, str]:
+    reasons = {}
+    for row in keyless_rows(block, header) if options.totals != "keep" else ():
+        if is_balance(row, header):
+            reasons[row.line] = f"{SUBTOTAL} or a balance{TO_KEEP}"
+        elif is_heading(row, header):
+            reasons[row.line] = f"{TITLE} or a note{TO_KEEP}"
+    return reasons
+
+
+def _notes_below(block: Cells, end: float, header: Header, options: FileOptions) -> dict[int, str]:
     """A note with several values that fits the columns is a summary, which is kept with the totals."""
     reasons = {}
-    for row in block.rows(list(notes_above(end, block, header))):
+    for row in notes_above(end, block, header):
         is_summary = row.filled > 1 and row.line not in block.ragged and not row.is_rule
-        if not (is_summary and keeps_totals):
-            reasons[row.line] = "the row is a note below the table" + _TO_KEEP * is_summary
+        if not (is_summary and options.totals == "keep"):
+            reasons[row.line] = "the row is a note below the table" + TO_KEEP * is_summary
     return reasons
 
 
@@ -115,45 +135,6 @@ def _within(block: Cells, reasons: dict[int, str]) -> dict[int, str]:
     """Takes them out of `reasons`."""
     lines = block.all_lines[np.isin(block.all_lines, list(reasons))].tolist() if reasons else []
     return {line: reasons.pop(line) for line in lines}
-
-
-def _with_headers(
-    blocks: Iterable[Cells], header: Header, options: FileOptions
-) -> Iterator[tuple[Cells, list[int], list[int]]]:
-    """Each block without its empty rows, the lines that repeat the header, and the lines of other headers."""
-    tail: Cells | None = None
-    waiting: list[int] = []
-    for block in map(_without_empty_rows, blocks):
-        if len(header.names) < 2:
-            yield block, [], []
-            continue
-        before = int(tail.all_lines[-1]) if tail and len(tail.all_lines) else header.first_line
-        both = tail + block if tail else block
-        rows = both.rows(waiting + possible_headers(block, header, before))
-        repeats = [row.line for row in rows if row.words in header.rows]
-        rows = [row for row in rows if row.words not in header.rows]
-        others = [row.line for row in rows if is_header(row, both, header, options)]
-        waiting = [row.line for row in rows[-1:] if row.line == both.all_lines[-1] and row.line not in others]
-        tail = block if len(block.all_lines) > 1 else both
-        yield block, repeats, others
-
-
-def _several_tables(lines: list[int], way_to_one: str) -> HeadraceError:
-    choices = " or ".join(option("starts_at", line) for line in lines)
-    return HeadraceError(
-        f"it has a second header, so it holds several tables, which start at lines {', '.join(map(str, lines))}.",
-        f"Choose one with {choices}.{way_to_one}",
-    )
-
-
-def _way_to_one_table(others: list[int], block: Cells, header: Header, options: FileOptions) -> str:
-    """Empty unless saying where the header is would make data of these lines."""
-    vouched = replace(options, header=True, starts_at=None if header.line == 1 else header.line)
-    if not (option := _header_option(header)) or any(
-        is_header(row, block, header, vouched) for row in block.rows(others)
-    ):
-        return ""
-    return f" If it is all one table, say {option}."
 
 
 def _without_empty_rows(block: Cells) -> Cells:

@@ -1,14 +1,21 @@
 """Where a table starts: at the line that `starts_at` gives, or below the titles."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from statistics import mode
 
 from headrace.basics.errors import HeadraceError
 from headrace.basics.names import snake_case
-from headrace.sources.files.formats.grid.cells import BALANCE, GridRow, figure_columns, is_name, is_number, is_value
-from headrace.sources.files.formats.grid.first_row import is_data
-from headrace.sources.files.formats.grid.units import holds_units
+from headrace.sources.files.formats.grid.cells import (
+    BALANCE,
+    GridRow,
+    figure_columns,
+    is_name,
+    is_number,
+    kind,
+    until_gap,
+)
+from headrace.sources.files.formats.grid.first_row import holds_units, is_data
 
 _MOST_TITLES = 60
 
@@ -33,92 +40,83 @@ def from_start(rows: Iterable[GridRow], start: str | int | None) -> Iterator[Gri
 
 
 def below_titles(rows: Sequence[GridRow]) -> int:
-    """The place of the last row of names that has only titles above it, and no table."""
-    if comments := _comments(rows):
-        return comments
-    width = mode(len(row.cells) for row in rows[len(rows) // 3 :])
-    if len(rows[0].cells) == width == rows[0].filled and not rows[0].is_rule:  # the header of the usual file
-        if len(rows) > 2 and _is_caption(*rows[:3]):
-            return 1
-        if not _is_fact(rows[0]):
-            return 0
+    """The header is the last row that has only titles above it. A table is no title, so the search ends at one."""
+    lengths = Counter(len(row.cells) for row in rows[len(rows) // 3 :])
+    width = max(lengths, key=lambda length: length * lengths[length])
     start = 0
-    for place, row in enumerate(rows[1:_MOST_TITLES], 1):
-        if place - start in (3, 5) and _is_table(*rows[start:place]):
-            break
-        is_mostly_words = row.filled > 1 and sum(map(is_value, row.cells)) * 2 < row.filled and not row.is_rule
-        if is_mostly_words and _heads_next_table(row, rows[start:place]):
-            break
-        if is_mostly_words and _has_only_titles_above(rows, place, width):
+    for place, row in enumerate(rows[:_MOST_TITLES]):
+        above, below = rows[:place], rows[place + 1 :]
+        if above and (_are_titles(above, row, below, width) or _is_caption(above, row, below)):
             start = place
+        names_all = _names(row, width) == width > 1 and below and not below[0].follows_gap(row)
+        if names_all or _is_table(until_gap(rows[place : place + 12])):
+            break
     return start
 
 
-def _heads_next_table(row: GridRow, above: Sequence[GridRow]) -> bool:
-    """Whether most of its names have already stood above a row of figures, which is then no title."""
-    shared = set(row.words) & set(above[0].words) - {""}
-    return len(shared) * 2 > row.filled and len(above) > 1 and above[1].has_values
+def _are_titles(above: Sequence[GridRow], row: GridRow, below: Sequence[GridRow], width: int) -> bool:
+    """A title is a comment, a label with its values, or at most half as full as the header.
+
+    Above a plain header it need only have fewer names. `width` is how many cells the table's rows have.
+    """
+    if any(len(set(each.words) & set(row.words) - {""}) * 2 > row.filled > 1 for each in above[:-1]):
+        return False  # the header of an earlier table
+    if _is_plain_header(above[-1], row, below, width):
+        as_full = [each for each in above if each.filled >= row.filled and not _is_comment(each, width)]
+        if as_full and not figure_columns(below[:3]):
+            return False  # among words, nothing tells it from a header or from data
+        return not any(_names(each, width) or (not each.is_labelled and is_data(each, below)) for each in as_full)
+    if row.has_values and not row.follows_gap(above[-1]) and (row.filled < 3 or is_data(row, below)):
+        return False  # the first row of data, below a header with gaps
+    others = (each for each in above if not (each.is_rule or _is_comment(each, width)))
+    return all(each.filled < row.filled if each.is_labelled else each.filled * 2 <= row.filled for each in others)
 
 
-def _has_only_titles_above(rows: Sequence[GridRow], place: int, width: int) -> bool:
-    """`width` is how many cells most rows have."""
-    row, below = rows[place], rows[place + 1 :]
-    all_names, after_gap = not row.has_values, row.follows_gap(rows[place - 1])
-    figures = figure_columns(below[:3]) if all_names else []
-    names_figures = bool(figures) and all(is_name(row.cell(at)) for at in figures)
-    is_plain_header = len(figures) > 1 and len(set(row.words) - {""}) == width and not holds_units(row, below[0])
-    may_follow_summary = names_figures and (is_plain_header or any(map(_is_fact, rows[:place])))
-
-    def is_title(above: GridRow) -> bool:
-        if all_names and after_gap:
-            is_sparse = above.filled < row.filled
-        elif all_names or after_gap:
-            is_sparse = above.filled * 2 <= row.filled
-        else:
-            is_sparse = above.filled == 1 and row.filled > 2
-        has_other_width = bool(figures) and len(above.cells) != len(row.cells) == width
-        is_summary = may_follow_summary and _is_summary(above, row, figures)
-        return is_sparse or has_other_width or is_summary or above.is_rule
-
-    return all(map(is_title, rows[:place])) and (all_names or after_gap or not is_data(row, below))
-
-
-def _is_fact(row: GridRow) -> bool:
-    """As `Account:,Plus` or `Balance,940`."""
-    return is_name(row.cell(0)) and (row.cell(0).endswith(":") or row.has_values)
-
-
-def _is_summary(row: GridRow, names: GridRow, figures: list[int]) -> bool:
-    """Whether a row above the names is neither a header as full as they are, nor a row of their table."""
-    is_apart = row.cell(0).endswith(":") or not set(figures) <= set(figure_columns([row]))
-    return is_apart and (_is_fact(row) or row.filled < names.filled) and not names.cell(0).endswith(":")
-
-
-def _is_table(top: GridRow, *below: GridRow) -> bool:
-    """Names above rows of figures, unless all are pairs of a label and its value, and few or balances."""
-    figures = figure_columns(below)
-    is_even = all(row.filled * 2 > top.filled and len(row.words) <= len(top.words) for row in below)
-    is_names = top.filled > 1 and not _is_fact(top) and all(is_name(top.cell(at)) for at in figures)
-    is_list = len(below) > 2 and all(is_number(row.cell(1)) and not BALANCE.match(row.cell(0)) for row in below)
-    return bool(figures) and is_even and is_names and (top.filled > 2 or 0 in figures or is_list)
-
-
-def _comments(rows: Sequence[GridRow]) -> int:
-    """How many lines that start with `#` stand above a row of names. A header may start so too, as `# of items`."""
-    count = next((place for place, row in enumerate(rows) if not row.cells[0].startswith("#")), 0)
-    if not 0 < count < len(rows) - 1:
-        return 0
-    last, names, below = rows[count - 1 : count + 2]
-    if names.filled < len(below.cells) or names.has_figures:
-        return 0
-    is_prose = any(cell.startswith(" ") for cell in last.cells[1:]) and below.has_values
-    return count if is_prose or len(last.cells) != len(names.cells) else 0
-
-
-def _is_caption(top: GridRow, second: GridRow, third: GridRow) -> bool:
-    """Whether a row as wide as the table is a title all the same: it stands apart, above a row of names."""
-    if not second.follows_gap(top) or third.follows_gap(second) or second.has_figures:
+def _is_plain_header(above: GridRow, row: GridRow, below: Sequence[GridRow], width: int) -> bool:
+    """Names that follow a gap or stand above figures. Right below another header, one such word may be a value."""
+    if row.has_values or row.filled < 2:
         return False
-    if len(top.cells) == 1:
-        return is_value(third.cells[0]) or len(top.cells[0].split()) > len(second.cells[0].split()) + 2
-    return second.filled == top.filled and any(is_value(cell) or ": " in cell for cell in top.cells)
+    figures = figure_columns(below[:3])
+    least = 2 if len(above.cells) == width and _names(above, width) * 2 > row.filled else 1
+    names_figures = len(figures) >= least and all(is_name(row.cell(at)) for at in figures)
+    return row.follows_gap(above) or (names_figures and not holds_units(row, below[0]))
+
+
+def _names(row: GridRow, width: int) -> int:
+    """How many names it would give the table, if it could be the header."""
+    return row.filled if row.could_be_header and len(row.cells) <= width and not _is_comment(row, width) else 0
+
+
+def _is_comment(row: GridRow, width: int) -> bool:
+    """A header may start with `#` too, as `# of items`, but is as wide as the table and has no space after a comma."""
+    return row.cells[0].startswith("#") and (len(row.cells) != width or any(cell[:1] == " " for cell in row.cells))
+
+
+def _is_caption(above: Sequence[GridRow], row: GridRow, below: Sequence[GridRow]) -> bool:
+    """A line that stands apart is a title, though as full as the header, if it reads as one: `Report: sales`."""
+    top = above[0]
+    stands_apart = len(above) == 1 and row.follows_gap(top) and below and not below[0].follows_gap(row)
+    if not stands_apart or row.has_figures or row.filled != top.filled:
+        return False
+    if len(row.cells) > 1:
+        return any(": " in cell for cell in top.cells)
+    return below[0].has_values or len(top.cell(0).split()) > len(row.cell(0).split()) + 2
+
+
+def _is_table(rows: Sequence[GridRow]) -> bool:
+    """A row above two that have figures of one kind in a column, or start with the same two words.
+
+    An account's summary is a list of labels and values too, so a list needs four numbers and no balance.
+    """
+    top, *below = rows
+    are_remarks = any(row.is_labelled for row in rows[:3]) or all(row.cell(0).startswith("#") for row in rows[:3])
+    if len(below) < 2 or top.filled < 2 or are_remarks:
+        return False
+    first, second = below[:2]
+    figures = [at for at in figure_columns([first]) if kind(first.cell(at)) == kind(second.cell(at))]
+    if 0 in figures or not top.could_be_header:
+        return 0 in figures or len(figures) > 1
+    if top.filled > 2:
+        return bool(figures) or (first.filled > 2 and first.words[:2] == second.words[:2])
+    is_list = len(below) > 3 and all(is_number(row.cell(1)) and len(row.words) == 2 for row in below[:4])
+    return is_list and not any(BALANCE.match(row.cell(0)) for row in below)

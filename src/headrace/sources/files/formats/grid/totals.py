@@ -4,10 +4,10 @@ Total is also a firm and a category, so all the rows with one label share one ve
 """
 
 import re
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +31,18 @@ _GLANCE_BYTES = 32 << 10
 _ENOUGH_MISSES = 50
 _REACH = 200
 """How many rows, and how many earlier totals, a sum may reach back over, unless it is that of the whole table."""
+_Vote = Literal["total", "chance", "doubt", "data", None]
+"""What a row shows. `chance` is a round sum of two or three rows, and `doubt` a plain label with no sum."""
+
+
+class _Candidate(NamedTuple):
+    row: GridRow
+    above: GridRow
+    column: int
+    label: str
+    """A key of `_LABELS`, or empty if the row has none."""
+    has_key: bool
+    """It has more than a label and figures: a cell before the label, a word, a date, or its group's year."""
 
 
 @dataclass
@@ -38,27 +50,26 @@ class _Label:
     """What the rows with one label in one column have shown so far."""
 
     line: int = 0
-    sums: int = 0
-    misses: int = 0
-    is_clear: bool = False
-    """A row has no other word, and says `Subtotal`, or starts or ends the table and says `Total`."""
-    is_chance: bool = True
-    """Each sum is a round figure for two or three rows."""
+    votes: Counter[_Vote] = field(default_factory=Counter)
     is_rejected: bool | None = None
     """What was done with its first rows, and so with all."""
 
     @property
+    def sums(self) -> int:
+        return self.votes["total"] + self.votes["chance"]
+
+    @property
     def is_settled(self) -> bool:
         """It is data, and its other rows need no look."""
-        return self.misses >= max(_ENOUGH_MISSES, 2 * self.sums) and not self.is_rejected
+        return self.votes["data"] >= max(_ENOUGH_MISSES, 2 * self.sums) and not self.is_rejected
 
-    def is_total(self, label: str, all_sums: int) -> bool | None:
-        """None if its rows do not tell."""
-        if not self.sums:
-            return self.is_clear and (not self.misses or None)
-        if self.misses and label != "subtotal":
-            return None if self.sums >= self.misses else False
-        return self.is_clear or not self.is_chance or all_sums > 1 or None
+    def is_total(self, all_sums: int) -> bool | None:
+        """Rows with one label are totals if all add up, and data if most do not. None if that does not tell."""
+        if self.votes["data"]:
+            return False if self.votes["data"] > self.sums + self.votes["doubt"] else None
+        if self.votes["total"] or (self.votes["chance"] and all_sums > 1):
+            return True
+        return None if self.votes["chance"] or self.votes["doubt"] else False
 
 
 class Totals:
@@ -73,119 +84,99 @@ class Totals:
 
     def lines(self, block: Cells, *, is_last: bool) -> list[int]:
         """Those of the totals in the table's next block. Raises HeadraceError, at the end, if that cannot be told."""
-        found = [] if self._choice == "keep" else list(self._labelled(block))
+        found = [] if self._choice == "keep" else self._candidates(block)
         if found:
             self._count(self._before + block if self._before else block, found, is_last)
-        self._blocks, self._before, self._earlier = self._blocks + 1, block, [row.line for row, _, _ in found]
-        all_sums = sum(each.sums for each in self._labels.values() if not each.misses)
+        self._blocks, self._before, self._earlier = self._blocks + 1, block, [each.row.line for each in found]
+        all_sums = sum(each.sums for each in self._labels.values() if not each.votes["data"])
         for (_, label), each in self._labels.items():
-            verdict = each.is_total(label, all_sums)
+            verdict = each.is_total(all_sums)
             if self._choice == "reject":
                 verdict = verdict is not False or bool(label)
             if each.is_rejected is None:
-                each.is_rejected = verdict or (verdict is None and not each.misses)
+                each.is_rejected = verdict or (verdict is None and not each.votes["data"])
             if is_last and verdict != each.is_rejected:
                 raise HeadraceError(
                     f"line {each.line} may hold a total of the rows above it, or data.",
                     'For all such rows, say totals="reject" (--totals reject) or totals="keep" (--totals keep).',
                 )
-        return [row.line for row, column, label in found if self._labels[column, label].is_rejected]
+        return [each.row.line for each in found if self._labels[each.column, each.label].is_rejected]
 
-    def _labelled(self, block: Cells) -> Iterator[tuple[GridRow, int, str]]:
-        """Each row that has a label and no id or word that the row above lacks, with the label's column and kind."""
+    def _candidates(self, block: Cells) -> list[_Candidate]:
         settled = {key for key, each in self._labels.items() if each.is_settled and self._choice is None}
         lines = _suspects(block, settled, None if self._choice else 3, is_known=bool(self._labels or self._choice))
         both = self._before + block if self._before and lines else block
         above = both.rows(both.lines[np.maximum(np.searchsorted(both.lines, lines) - 1, 0)])
-        for row, over in zip(map(_without_dashes, block.rows(lines)), above, strict=True):
-            words = [at for at, cell in enumerate(row.cells) if _is_word(cell)]
-            labels = ((at, label) for at in words for label, each in _PATTERNS.items() if each.search(row.cells[at]))
-            column, label = next(labels, (0, ""))
-            keys = words if label == "subtotal" else {*range(column), *words}
-            has_own = any(row.cell(at) not in ("", over.cell(at)) for at in keys if at != column)
-            is_forced = self._choice == "reject" and label in ("subtotal", "total")
-            if (label or not words) and (is_forced or not has_own):
-                yield row, column, label
+        pairs = zip(block.rows(lines), above, strict=True)
+        return [each for pair in pairs if (each := _candidate(*pair, is_forced=self._choice == "reject"))]
 
-    def _count(self, block: Cells, found: list[tuple[GridRow, int, str]], is_last: bool) -> None:
-        places = np.searchsorted(block.lines, self._earlier + [row.line for row, _, _ in found])
-        running = cache(lambda column: _running_sums(flat(block.cells[column][: places[-1]]), places[:-1]))
+    def _count(self, block: Cells, found: list[_Candidate], is_last: bool) -> None:
+        places = np.searchsorted(block.lines, self._earlier + [each.row.line for each in found])
+        running = cache(lambda column: _running_sums(flat(block.cells[column]), places))
         gaps = (column.null_count - column.take(places).null_count for column in block.cells.columns)
         full = [at for at, count in enumerate(gaps) if count * 10 <= len(block.lines) - len(places)]
-        groups = deque((places[: len(self._earlier)] + 1).tolist(), _REACH)
-        for (row, column, label), place in zip(found, places[len(self._earlier) :].tolist(), strict=True):
-            if (each := self._labels[column, label]).is_settled:
+        for number, each in enumerate(found, len(self._earlier)):
+            if (label := self._labels[each.column, each.label]).is_settled:
                 continue
-            above = block.beside(row.line, -1) or row
-            has_key = _has_key(row, above, column)
-            is_full = all(map(row.cell, full))
-            names_group = f" {above.cell(column)} " in f" {row.cell(column)} "  # as `North Total` below `North`
-            is_category = has_key and is_full and not (label == "subtotal" or (label == "name" and names_group))
-            ends = is_last and place == len(block.lines) - 1
-            starts = not self._blocks and place == 0 and label in ("subtotal", "total")
-            # An export may list only the top rows above its total. A row that only lacks its id is no such total.
-            may_be_cut = ends and not label and 0 in full and place > 3 and not is_number(above.cell(0))
-            is_partial = self._blocks > 1 or may_be_cut  # a group may have begun before these blocks
-            if starts:
-                spans = _spans_below(block, row, column, places)
-            else:
-                spans = [
-                    (_span(running(at), size, place, label, groups, is_partial), size)
-                    for at, size in _sizes(row, column)
-                ]
-            sums = [(count, size) for count, size in spans if count > 1]
-            is_sum = bool(sums) and (bool(label) or ends or all(count for count, _ in spans))
-            is_miss = is_category or not (is_sum or all(count == 1 for count, _ in spans))  # one row tells nothing
-            is_outermost = (ends or starts) and (is_sum or not (is_full or each.misses))
-            each.is_clear |= not has_key and (label == "subtotal" or (label == "total" and is_outermost))
-            each.misses += is_miss
-            each.line = each.line or row.line
-            if is_sum and is_category:
-                self.category = self.category or row.line
-            elif is_sum:
-                each.sums += 1
-                each.is_chance &= all(count < 4 and float(f"{size:.2g}") == size for count, size in sums)
-            if is_sum or label:
-                groups.append(place + 1)
+            place, groups = int(places[number]), places[:number][-_REACH:] + 1
+            starts, ends = not self._blocks and not place, is_last and place == len(block.lines) - 1
+            # A group may have begun before these blocks, and an export may list only the top names above its total.
+            may_be_cut = ends and place > 3 and 0 in full and not each.label and not is_number(each.above.cell(0))
+            span = partial(_span, label=each.label, groups=groups, is_partial=self._blocks > 1 or may_be_cut)
+            sizes = ((at, _size(cell)) for at, cell in enumerate(each.row.cells) if at >= each.column)
+            stop = len(block.lines) if starts else place  # the first row may total those below it
+            spans = [(span(running(at), size, stop), size) for at, size in sizes if size]
+            is_full = all(map(each.row.cell, full))
+            vote = _vote(each, spans, is_outermost=starts or ends, is_full=is_full)
+            if is_full and _may_be_category(each):
+                self.category = self.category or (each.row.line if vote in ("total", "chance") else None)
+                vote = "data"
+            label.line = label.line or each.row.line
+            label.votes[vote] += 1
 
 
-def _without_dashes(row: GridRow) -> GridRow:
-    """Reports write `--` where a total has nothing to say."""
-    return row._replace(cells=["" if cell.strip() == "--" else cell for cell in row.cells])
+def _candidate(row: GridRow, above: GridRow, *, is_forced: bool) -> _Candidate | None:
+    """A total has a label or starts with a gap, and has no id or word that the row above lacks."""
+    row = row._replace(cells=[cell if cell.strip(" -") else "" for cell in row.cells])  # reports write `--` for a gap
+    words = [at for at, cell in enumerate(row.cells) if kind(cell) in ("text", "date") and form(cell) != "time"]
+    labels = ((at, label) for at in words for label, each in _PATTERNS.items() if each.search(row.cells[at]))
+    column, label = next(labels, (0, ""))
+    keys = {at for at in (*range(column), *words) if row.cell(at) and at != column}
+    own = {at for at in keys if row.cell(at) != above.cell(at) and (at in words or label != "subtotal")}
+    if (row.cell(0) and not label) or (own and not (is_forced and label in ("subtotal", "total"))):
+        return None
+    has_key = bool(keys) or any(kind(cell) == "year" and cell == above.cell(at) for at, cell in enumerate(row.cells))
+    return _Candidate(row, above, column, label, has_key)
 
 
-def _is_word(cell: str) -> bool:
-    """Text or a date. A duration is a figure."""
-    return kind(cell) in ("text", "date") and form(cell) != "time"
+def _may_be_category(found: _Candidate) -> bool:
+    """As `2031,Total,90` may. `Subtotal` is none, nor is `North Total` below `North`."""
+    names_group = f" {found.above.cell(found.column)} " in f" {found.row.cell(found.column)} " and found.label == "name"
+    return found.has_key and found.label != "subtotal" and not names_group
 
 
-def _has_key(row: GridRow, above: GridRow, label_column: int) -> bool:
-    """Whether it has more than a label and figures: a cell before the label, a word, a date, or its group's year."""
-    return any(
-        at < label_column or _is_word(cell) or (kind(cell) == "year" and cell == above.cell(at))
-        for at, cell in enumerate(row.cells)
-        if cell.strip() and at != label_column
-    )
+def _vote(found: _Candidate, spans: list[tuple[int, float]], *, is_outermost: bool, is_full: bool) -> _Vote:
+    """A total holds the sum of two rows or more. With no label, and amid the rows, each of its figures does.
+
+    `spans` has, for each figure, of how many rows it is the sum, and the figure.
+    """
+    is_plain = not found.has_key and (found.label == "subtotal" or (found.label == "total" and is_outermost))
+    sums = [(count, size) for count, size in spans if count > 1]
+    if sums and (found.label or is_outermost or all(count for count, _ in spans)):
+        is_round = all(count < 4 and float(f"{size:.2g}") == size for count, size in sums)
+        return "chance" if is_round and not is_plain else "total"
+    is_plain = is_plain and (found.label == "subtotal" or not is_full)
+    if all(count == 1 for count, _ in spans):  # a group of one row, or a figure that comes again
+        return "total" if is_plain else None
+    if is_plain:
+        return "doubt"
+    return None if found.label == "subtotal" else "data"
 
 
-def _sizes(row: GridRow, label_column: int) -> list[tuple[int, float]]:
-    """The numbers after its label, each with its column."""
-    return [(at, size) for at in range(label_column, len(row.cells)) if (size := _size(row.cells[at]))]
-
-
-def _spans_below(block: Cells, row: GridRow, label_column: int, left_out: np.ndarray) -> list[tuple[int, float]]:
-    """For a total in the first row: of how many rows below it each figure is the sum, or 0, and the figure."""
-    spans = []
-    for at, size in _sizes(row, label_column):
-        total, count = _running_sums(flat(block.cells[at]), left_out)[:, -1]
-        spans.append((int(count) if abs(total - size) <= abs(size) * 1e-9 else 0, size))
-    return spans
-
-
-def _span(sums: np.ndarray, size: float, place: int, label: str, groups: Iterable[int], is_partial: bool) -> int:
+def _span(sums: np.ndarray, size: float, place: int, label: str, groups: np.ndarray, is_partial: bool) -> int:
     """Of how many rows above `place` this figure is the sum, or 0. If some may be missing, it may be larger."""
     totals, counts = sums
-    starts = np.array([0, *groups])
+    starts = np.append(0, groups)
     starts = starts[np.abs(totals[place] - totals[starts] - size) <= abs(size) * (1e-3 if label else 1e-9)]
     if not len(starts) and label in ("subtotal", "total"):  # tax may stand between it and the one before
         starts = np.arange(max(0, place - _REACH), max(0, place - 1))
@@ -206,8 +197,8 @@ def _running_sums(column: pa.Array, left_out: np.ndarray) -> np.ndarray:
     return np.cumsum([sizes, sizes != 0], axis=1)
 
 
-def is_labelled(row: GridRow) -> bool:
-    return any(_PATTERNS[label].search(next(filter(None, row.words), "")) for label in ("subtotal", "total"))
+def says_total(row: GridRow) -> bool:
+    return any(_PATTERNS[label].search(row.first[1]) for label in ("subtotal", "total"))
 
 
 def mentions_total(text: bytes) -> bool:
