@@ -19,7 +19,7 @@ class FileOptions(Declaration):
     starts_at: str | int | None = None
     """The header's line, or a name that it holds. The table ends where another begins."""
     totals: Literal["keep", "reject"] | None = None
-    """What becomes of the rows that are labelled as totals."""
+    """What becomes of the rows that are labelled as totals. "keep" also loads balances, headings and hidden rows."""
     widths: Sequence[int] | None = None
     """Of the columns, in characters, for text that has no delimiter."""
     null: str | Sequence[str] = ()

@@ -2,6 +2,7 @@ import base64
 import gzip
 import quopri
 
+import pandas as pd
 import pytest
 
 from support.reading import pasted, raw, typed
@@ -286,3 +287,20 @@ def test_a_cell_past_the_limit_of_a_record(tmp_path, monkeypatch):
 )
 def test_a_cell_holds_what_it_shows(tmp_path, start, markup, text):
     assert read(tmp_path, start + table(["id", "amount"], *ROWS, ["3", markup])).rows == [*ROWS, ("3", text)]
+
+
+@pytest.mark.parametrize("attribute", ["hidden", 'style="display: none"'])
+def test_a_hidden_row_is_rejected_until_it_is_kept(tmp_path, attribute):
+    page = table(["id", "amount"], ["9", "0.00"], *ROWS).replace("<tr><td>9", f"<tr {attribute}><td>9")
+    found = read(tmp_path, page)
+    assert (found.rows, list(found.rejects)) == (ROWS, [2])
+    assert read(tmp_path, page, **pasted(found.rejects[2])).lines == [2, 3, 4]
+    assert read(tmp_path, EXCEL + page).lines == [2, 3, 4]
+
+
+def test_the_row_in_which_pandas_names_its_index_belongs_to_the_header(tmp_path):
+    frame = pd.DataFrame({"shop": ["Inn", "Bar"], "year": [2030, 2031], "n": [5, 6], "m": [7, 8]})
+    for index in (["shop"], ["shop", "year"]):
+        found = read(tmp_path, frame.set_index(index).to_html())
+        assert (found.headers, found.rejects) == (["shop", "year", "n", "m"], {})
+        assert found.rows == [("Inn", "2030", "5", "7"), ("Bar", "2031", "6", "8")]

@@ -7,9 +7,11 @@ from typing import IO
 
 from w3lib.encoding import html_body_declared_encoding, resolve_encoding
 
+from headrace.basics.parts import Reject
 from headrace.sources.base import Piece
 from headrace.sources.files.formats.choosing import named_sheets, only_sheet
 from headrace.sources.files.formats.content import Content, Description
+from headrace.sources.files.formats.grid.rows import TO_KEEP
 from headrace.sources.files.formats.grid.stream import read_rows
 from headrace.sources.files.formats.markup import mime
 from headrace.sources.files.formats.markup.html import Page
@@ -41,7 +43,17 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
         yield Description({"format": markup, "sheet": chosen[0].name, "sheets": names})
         for table in [table for table in chosen if table.height] or chosen[:1]:
             table.formulas.require_calculated(table.name)
-            yield from read_rows(table.rows(options.decimal), options, part, table.separator)
+            yield from _pieces(table, options, part)
+
+
+def _pieces(table: Table, options: FileOptions, part: int) -> Iterator[Piece | Description]:
+    """A hidden row may be a template or a further page, so it is neither loaded nor dropped."""
+    hidden = set() if options.totals == "keep" else table.hidden_lines
+    shown = (row for row in table.rows(options.decimal) if row.line not in hidden)
+    yield from read_rows(shown, options, part, table.separator)
+    for line, cells, _ in table.rows(options.decimal) if hidden else ():
+        if line in hidden:
+            yield Reject(part, line, "the row is hidden" + TO_KEEP, [cell or None for cell in cells])
 
 
 def _tables(markup: str | None, content: Content, options: FileOptions, file: IO[bytes]) -> Sequence[Table]:

@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
 from typing import IO
 
 from lxml import etree
 
 from headrace.basics.errors import HeadraceError
 from headrace.sources.files.formats.choosing import Outline
-from headrace.sources.files.formats.grid.cells import kind
+from headrace.sources.files.formats.grid.cells import GridRow, kind
 from headrace.sources.files.formats.limits import MAX_CELLS, MAX_NESTING, MAX_RECORD_BYTES, record_too_long
 from headrace.sources.files.formats.markup.table import Cell, Table
 from headrace.sources.files.formats.markup.values import stored_or_shown
@@ -34,13 +35,16 @@ class HtmlTable(Table):
         self.has_header_cells = False
         self.has_links = self.has_fields = False
         self.sample: list[list[str]] = []
-        self.is_in_footer = False
+        self.section = ""
+        """The open `thead`, `tbody` or `tfoot`."""
         self.text: list[str] | None = None
         """Of the cell that is open."""
         self._attributes: Mapping[str, str] = {}
         self._cells: list[Cell] | None = None
         self._footer: list[list[Cell]] = []
-        self._line = self._header_cells = self._full_rows = 0
+        self._line = self._header_cells = self._full_rows = self._index_line = 0
+        self._is_row_hidden = False
+        self._index_names: list[str] = []
 
     @property
     def outline(self) -> Outline:
@@ -65,9 +69,17 @@ class HtmlTable(Table):
         most = max((count for (_, name), count in kinds.items() if name in ("number", "date")), default=0)
         return most > 1 and most * 2 > len(self.sample)
 
-    def start_row(self) -> None:
+    def rows(self, decimal: str | None) -> Iterator[GridRow]:
+        """pandas gives the names of its index a row of their own, which belongs to the one above."""
+        for row in super().rows(decimal):
+            if row.line == self._index_line - 1:
+                yield row._replace(cells=self._index_names + row.cells[len(self._index_names) :])
+            elif row.line != self._index_line:
+                yield row
+
+    def start_row(self, *, is_hidden: bool = False) -> None:
         self.end_row()
-        self._cells, self._header_cells = [], 0
+        self._cells, self._header_cells, self._is_row_hidden = [], 0, is_hidden
 
     def start_cell(self, tag: str, attributes: Mapping[str, str]) -> None:
         if self._cells is None:
@@ -101,10 +113,17 @@ class HtmlTable(Table):
         if cells is None:
             return
         self.has_header_cells |= self._header_cells >= max(2, len(cells) - 1)
-        if self.is_in_footer and not self.is_grid and len(self._footer) < _SAMPLE_ROWS:  # it may precede the body
+        if self.section == "tfoot" and not self.is_grid and len(self._footer) < _SAMPLE_ROWS:  # it may precede the body
             self._footer.append(cells)
-        else:
-            self._add_row(cells)
+            return
+        self._add_row(cells)
+        if self._is_row_hidden and self._header_cells < len(cells):
+            self.hidden_lines.add(self._line)
+        if self.section == "thead" and 1 < self._line == len(self.sample):
+            above, row = self.sample[-2:]
+            names = list(takewhile(bool, row))
+            if names and not any(above[: len(names)] + row[len(names) :]) and len(names) < len(row) == len(above):
+                self._index_line, self._index_names = self._line, names
 
     def require_small_row(self, size: int) -> None:
         """`size` is about that of the markup since a row last ended."""
@@ -182,11 +201,11 @@ class Page:
         if table and tag in ("td", "th"):
             table.start_cell(tag, attributes)
         elif table and tag == "tr":
-            table.start_row()
+            table.start_row(is_hidden=not self.is_by_excel and _is_hidden(attributes))
             self._waiting = 0
         elif table and tag in ("thead", "tbody", "tfoot"):
             table.end_row()
-            table.is_in_footer = tag == "tfoot"
+            table.section = tag
         elif tag == "table":
             if table and table.text is None:  # the one before was never closed
                 self._end_table()
@@ -252,9 +271,9 @@ class Page:
             table.end_cell()
         elif table and tag == "tr":
             table.end_row()
-        elif table and tag == "tfoot":
+        elif table and tag in ("thead", "tfoot"):
             table.end_row()
-            table.is_in_footer = False
+            table.section = ""
         elif table and tag == "table":
             self._end_table()
         elif tag == self._unseen:

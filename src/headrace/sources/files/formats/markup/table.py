@@ -34,6 +34,7 @@ class Table:
     def __init__(self, name: str, file: IO[bytes]) -> None:
         self.name = name
         self.is_hidden = False
+        self.hidden_lines = set[int]()
         self.formulas = Formulas()
         self.height = self.width = 0
         """Of the cells that hold something."""
