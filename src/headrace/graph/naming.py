@@ -145,7 +145,10 @@ class Naming:
 
 
 def _require_one_header(data: pa.Table, kept: list[int], heading: Heading, spellings: pa.Array) -> None:
-    """A second header has an excluded name in a kept column, and the names of kept columns in half its other cells."""
+    """A second header has an excluded name in a kept column, and the names of kept columns in half its other cells.
+
+    The reader takes such a row for data if nothing else tells it apart, as among words, but a secret allows no doubt.
+    """
     data = data.cast(pa.schema((name, pa.string()) for name in data.column_names))  # lists in JSON are typed
     mentions = flat(reduce(pc.or_, (pc.is_in(data[place], spellings) for place in kept)))
     if not mentions.true_count:
@@ -156,7 +159,7 @@ def _require_one_header(data: pa.Table, kept: list[int], heading: Heading, spell
     if len(places):
         error = UnnamedColumns(
             "it has a second header, in which a column that `exclude` names is in another place.",
-            "Make a file of each table.",
+            "Make a file of each table. In text or a sheet, `starts_at` (--starts-at) reads the second alone.",
         )
         error.places = places
         raise error
