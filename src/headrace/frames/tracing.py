@@ -10,22 +10,41 @@ import pyarrow.compute as pc
 from headrace.basics.batches import as_text, joined
 from headrace.frames.array import ExactArray
 from headrace.frames.convert import ROW
+from headrace.frames.numbers import Numbers, Origin
 
 _CARRIED = "_carried"
 
 
 def rows_by_marks(result: pd.DataFrame, given: pd.DataFrame) -> np.ndarray | None:
-    """From the index or, if the function renumbered it, from a column of numbers that it left alone."""
-    if ROW in result.index.names and (index := result.index.get_level_values(ROW)).dtype == np.int64:
-        rows = index.to_numpy()
-        if not len(rows) or 0 <= rows.min() <= rows.max() < len(given):
+    """From a column of numbers that the function left alone, or else from the index."""
+    rows = _rows_by_index(result, len(given))
+    origins = [each.origin for each in _exact_columns(given)]
+    for numbers in _exact_columns(result):
+        if numbers.origin is None or numbers.origin not in origins or (numbers.places < 0).any():
+            continue
+        if rows is not None and np.array_equal(rows, numbers.places):
             return rows
-    origins = [each.array.numbers.origin for _, each in given.items() if isinstance(each.array, ExactArray)]
-    for _, column in result.items():
-        numbers = column.array.numbers if isinstance(column.array, ExactArray) else None
-        if numbers is not None and numbers.origin in origins and (numbers.places >= 0).all():
+        if _tells_rows_apart(numbers, numbers.origin):
             return numbers.places
-    return None
+    return rows
+
+
+def _tells_rows_apart(numbers: Numbers, origin: Origin) -> bool:
+    """Whether no row can stand in for another. `set_index`, for one, takes all equal values from the first row."""
+    length = len(origin.values)
+    has_each_row_once = (np.bincount(numbers.places, minlength=length) == 1).all()
+    return has_each_row_once or pc.count_distinct(origin.values, mode="all").as_py() == length
+
+
+def _rows_by_index(result: pd.DataFrame, length: int) -> np.ndarray | None:
+    if ROW not in result.index.names:
+        return None
+    rows = result.index.get_level_values(ROW).to_numpy()
+    return rows if rows.dtype == np.int64 and ((rows >= 0) & (rows < length)).all() else None
+
+
+def _exact_columns(frame: pd.DataFrame) -> list[Numbers]:
+    return [column.array.numbers for _, column in frame.items() if isinstance(column.array, ExactArray)]
 
 
 def rows_by_extra_column(
