@@ -58,7 +58,10 @@ def stored(table, name):
         ("(f.price * 0 + 2.675).round(2)", "numeric", ["2.68", "2.68", None]),
         ("f.price / 4", "numeric", ["4.9975", "0.025", None]),
         ("f.price / 0", "numeric", ["Infinity", "Infinity", None]),
-        ("f.price * np.array([0.5, 0.5, 0.5])", "double precision", ["9.995", "0.05", None]),
+        ("f.price * np.array([0.5, 0.5, 0.5])", "numeric", ["9.995", "0.05", None]),
+        ("f.price * f.word.map({'ab': 3}).fillna(1)", "numeric", ["59.97", "0.10", None]),
+        ("f.qty.replace({3: 'three'}).str.title()", "text", ["Three", None, None]),
+        ("f[['qty']].to_dict('records')", "jsonb", ['{"qty": 3}', '{"qty": null}', '{"qty": 2}']),
         ("f.price.astype(float)", "double precision", ["19.99", "0.1", None]),
         ("f.price.case_when([(f.qty == 3, 0)])", "numeric", ["0.00", "0.10", None]),
         ("f[['price', 'qty']].sum(axis=1)", "numeric", ["22.99", "0.10", "2.00"]),
@@ -125,6 +128,14 @@ def test_a_new_column(recipe, sql, values):
 def test_columns_that_are_left_alone_keep_their_values_and_types(function):
     result = result_of(function)
     assert [stored(result, name) for name in result.schema.names] == [stored(DATA, name) for name in DATA.schema.names]
+
+
+def test_a_dtype_follows_an_edit_in_place():
+    frame = to_frame(DATA).fillna({"qty": 0})
+    assert frame["qty"].dtype == "int64"
+    frame.loc[0, "qty"] = 0.5
+    assert frame["qty"].dtype == "float64"
+    assert not pd.api.types.is_integer_dtype(frame.dtypes["qty"])
 
 
 def test_long_keys_are_told_apart():

@@ -27,6 +27,7 @@ def pipeline(**declaration):
         lambda f: f.assign(total=f.groupby("kind")["price"].transform("sum")),
         lambda f: f.assign(share=f["price"] / f["price"].sum()),
         lambda f: f.assign(price=f["price"].fillna(f["price"].mean())),
+        lambda f: f.assign(most=f.groupby(f["id"] // 2)["id"].transform("max")),
         lambda f: f.ffill(),
         lambda f: f.assign(total=f["price"].cumsum()),
         lambda f: f.assign(rank=f["price"].rank()),

@@ -124,7 +124,7 @@ def wider(first: pa.Field, second: pa.Field) -> pa.Field | None:
         return second
     if {one, other} == {"bigint", "double precision"}:
         return pa.field(first.name, pa.float64())  # the cast refuses an integer that a float would round
-    if {base_type(one), base_type(other)} == {"numeric", "double precision"}:
+    if {base_type(one), base_type(other)} in ({"numeric", "real"}, {"numeric", "double precision"}):
         return text_field(first.name, "numeric")  # a float is the number that it prints as
     return None
 

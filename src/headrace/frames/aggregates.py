@@ -26,6 +26,8 @@ def accumulate(numbers: Numbers, name: str, *, skipna: bool) -> Any:
 
 def by_group(numbers: Numbers, how: str, **grouping: Any) -> Any:
     """`grouping` is what pandas gives to `ExtensionArray._groupby_op`."""
+    if numbers.type == MIXED and how in ("any", "all"):
+        numbers = Numbers(BOOLEAN, np.where(numbers.gaps, np.nan, numbers.objects().astype(bool)))
     if numbers.type == MIXED:
         raise NotImplementedError  # pandas then calls a function on each group
 

@@ -84,17 +84,23 @@ def summed(op: OnFloats, numbers: Numbers) -> Numbers:
     is_exact = numbers.is_exact()
     values = [Decimal(each) for each in numbers.take(np.flatnonzero(is_exact)).objects()]
     scale = max([numbers.scale, *(-int(each.as_tuple().exponent) for each in values)])
-    rest = np.zeros(len(numbers), object)
-    rest[is_exact] = [int(each.scaleb(scale, UNROUNDED)) for each in values]
-    places = np.flatnonzero(op(np.where(gaps, np.nan, ~is_exact)) == 0)
-    signs, rest, totals, weight = np.sign(rest).astype(float), np.abs(rest), np.zeros(len(places), object), 1
+    integers = np.zeros(len(numbers), object)
+    integers[is_exact] = [int(each.scaleb(scale, UNROUNDED)) for each in values]
+    places = np.flatnonzero(op(np.where(gaps, np.nan, ~is_exact)) == 0)  # the sums that have only exact terms
+    exact = [Decimal(each).scaleb(-scale, UNROUNDED) for each in _long_sums(op, integers, gaps, places)]
+    _set_exact(result, places, exact if numbers.is_decimal else list(map(int, exact)))
+    return result
+
+
+def _long_sums(op: OnFloats, integers: np.ndarray, gaps: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The sums at `places` of integers of any length, added up six digits at a time."""
+    signs, rest = np.sign(integers).astype(float), np.abs(integers)
+    totals, weight = np.zeros(len(places), object), 1
     while rest.any():
         limbs = np.where(gaps, np.nan, signs * (rest % _LIMB).astype(float))
         totals += op(limbs)[places].astype(np.int64).astype(object) * weight
         rest, weight = rest // _LIMB, weight * _LIMB
-    exact = [Decimal(each).scaleb(-scale, UNROUNDED) for each in totals]
-    _set_exact(result, places, exact if numbers.is_decimal else list(map(int, exact)))
-    return result
+    return totals
 
 
 def multiplied(op: OnFloats, numbers: Numbers, groups: np.ndarray) -> Numbers:
@@ -106,7 +112,8 @@ def multiplied(op: OnFloats, numbers: Numbers, groups: np.ndarray) -> Numbers:
         products[group] = context.multiply(products[group], Decimal(value))
     places = np.flatnonzero(np.isfinite(result.floats))
     _set_exact(result, places, [products[place] if numbers.is_decimal else int(products[place]) for place in places])
-    return result.as_type(result.type if result.is_decimal or len(places) == (~result.gaps).sum() else decimal_type(0))
+    is_beyond_floats = result.is_whole and np.isinf(result.floats).any()
+    return result.as_type(decimal_type(0)) if is_beyond_floats else result
 
 
 def chosen(op: OnFloats, numbers: Numbers) -> Numbers:

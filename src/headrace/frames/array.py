@@ -6,6 +6,7 @@ Its scalars, `__array__`, `map` and every operation that needs no exactness are 
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,13 +17,18 @@ from pandas.api.indexers import check_array_indexer
 from pandas.api.types import is_integer, is_list_like, pandas_dtype
 
 from headrace.frames import aggregates, arithmetic, operators
+from headrace.frames.callers import SETTING_NUMPY_VALUES, is_called_by
 from headrace.frames.dtype import ExactDtype
 from headrace.frames.numbers import BOOLEAN, FLOAT, MIXED, WHOLE, Numbers
 from headrace.frames.plain import as_plain, keys, plain, scalars, unboxed
 from headrace.frames.storing import to_column
 
-_OF_NUMPY = {"argsort", "clip", "cumsum", "flatten", "nonzero", "reshape"}
+_NUMPY_METHODS = {"argsort", "clip", "cumsum", "flatten", "nonzero", "reshape"}
 _REDUCTIONS = {"all", "any", "max", "mean", "median", "min", "prod", "std", "sum", "var"}
+_VALID_INDICES = (
+    "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and integer or boolean arrays"
+    " are valid indices"
+)
 
 
 def _operator(op: arithmetic.Operator, *, reflected: bool = False) -> Callable[["ExactArray", Any], Any]:
@@ -54,7 +60,7 @@ class ExactArray(ExtensionArray):
         values = unboxed(scalars)
         if isinstance(values, ExactArray):
             return cls(values.numbers.copy() if copy else values.numbers)
-        return cls(Numbers.of(values, dtype.stored if isinstance(dtype, ExactDtype) else WHOLE))
+        return cls(Numbers.of(values, dtype.numbers.type if isinstance(dtype, ExactDtype) else WHOLE))
 
     @classmethod
     def _from_factorized(cls, values: np.ndarray, original: Self) -> Self:
@@ -68,7 +74,7 @@ class ExactArray(ExtensionArray):
 
     @property
     def dtype(self) -> ExactDtype:
-        return self._dtype_class(self.numbers.type, self.numbers.is_whole and self.numbers.has_gaps)
+        return self._dtype_class(self.numbers)
 
     @property
     def nbytes(self) -> int:
@@ -82,12 +88,17 @@ class ExactArray(ExtensionArray):
             key = key[1] if key[0] is ... else key[0]
         if is_integer(key):
             return self._scalar(key)
+        if isinstance(key, tuple) and any(each is np.newaxis for each in key):
+            return np.asarray(self)[key]
         if key is ... or (isinstance(key, slice) and key == slice(None)):
             view = type(self)(self.numbers)
         elif isinstance(key, slice):
             view = type(self)(self.numbers.take(np.arange(*key.indices(len(self)))))
         else:
-            return type(self)(self.numbers.take(np.arange(len(self))[check_array_indexer(self, key)]))
+            key = check_array_indexer(self, key)
+            if not isinstance(key, np.ndarray):
+                raise IndexError(_VALID_INDICES)
+            return self.take(np.flatnonzero(key) if key.dtype == bool else key)
         view._readonly = self._readonly
         return view
 
@@ -119,11 +130,22 @@ class ExactArray(ExtensionArray):
     def isna(self) -> np.ndarray:
         return self.numbers.gaps
 
+    @property
+    def _hasna(self) -> bool:
+        """pandas refuses to put an extension's gaps into a column of floats, though these are NaN."""
+        return self.numbers.has_gaps and not (self.dtype.kind == "f" and is_called_by(SETTING_NUMPY_VALUES))
+
     def copy(self) -> Self:
         return type(self)(self.numbers.copy())
 
     def take(self, indices: Any, *, allow_fill: bool = False, fill_value: Any = None) -> Self:
-        places = pd.api.extensions.take(np.arange(len(self)), indices, allow_fill=allow_fill, fill_value=-1)
+        places = np.array(indices, np.intp)
+        if allow_fill and (places < -1).any():
+            raise ValueError("With allow_fill, no index may be less than -1.")
+        if ((places >= len(self)) | (places < (-1 if allow_fill else -len(self)))).any():
+            raise IndexError(f"cannot do a non-empty take that is out of bounds for {len(self)} values")
+        if not allow_fill:
+            places[places < 0] += len(self)
         taken = type(self)(self.numbers.take(places))
         if allow_fill and not pd.isna(fill_value) and (places < 0).any():
             taken[places < 0] = fill_value
@@ -156,9 +178,9 @@ class ExactArray(ExtensionArray):
             return self if dtype == self.dtype and not copy else dtype.construct_array_type()(self.numbers.copy())
         if isinstance(dtype, pd.CategoricalDtype):
             return pd.Categorical(self, dtype=dtype)
-        return (
-            scalars(self.numbers, self.dtype.na_value) if dtype == np.dtype(object) else as_plain(self.numbers, dtype)
-        )
+        if dtype == np.dtype(object):
+            return scalars(self.numbers, self.dtype.na_value)
+        return as_plain(self.numbers, dtype)
 
     @property
     def _data(self) -> np.ndarray:
@@ -176,12 +198,12 @@ class ExactArray(ExtensionArray):
         return lambda value: "NaN" if isinstance(value, float) and np.isnan(value) else str(value)
 
     def __getattr__(self, name: str) -> Any:
-        """`column.values` is expected to have NumPy's methods."""
+        """NumPy's methods, for `column.values`, and those behind `.str`, for a column that was given text."""
+        if name.startswith("_str_"):
+            return getattr(pd.arrays.NumpyExtensionArray(scalars(self.numbers)), name)
         if name in _REDUCTIONS:
-            return lambda *, skipna=False, axis=None, out=None, dtype=None, **how: self._reduce(
-                name, skipna=skipna, **how
-            )
-        if name in _OF_NUMPY:
+            return partial(self._reduce_as_numpy, name)
+        if name in _NUMPY_METHODS:
             return getattr(np.asarray(self), name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
@@ -240,17 +262,16 @@ class ExactArray(ExtensionArray):
         values = pd.Series(scalars(self.numbers, self.dtype.na_value), dtype=object, copy=False)
         if not callable(mapper):
             return unboxed(values.map(mapper, na_action))
-        results = (each if na_action and each is self.dtype.na_value else mapper(each) for each in values)
+        gap = self.dtype.na_value
+        results = (each if na_action and each is gap else mapper(each) for each in values)
         return self._inferred(np.fromiter(results, object, len(values)))
 
     def _cast_pointwise_result(self, values: Any) -> Any:
         """Of a function that is applied to each group."""
         result = self._inferred(np.fromiter(values, object, len(values)))
-        return (
-            type(self)(Numbers.of(result, self.numbers.type))
-            if self.numbers.is_decimal and result.dtype == float
-            else result
-        )
+        if self.numbers.is_decimal and result.dtype == float:
+            return type(self)(Numbers.of(result, self.numbers.type))
+        return result
 
     def _inferred(self, objects: np.ndarray) -> Any:
         """As pandas would, except that whole numbers stay whole beside a gap."""
@@ -284,9 +305,9 @@ class ExactArray(ExtensionArray):
         return other // self, other % self
 
     def __neg__(self) -> Any:
-        return (
-            ~self if self.numbers.type == BOOLEAN else self._boxed(arithmetic.change_sign(operator.neg, self.numbers))
-        )
+        if self.numbers.type == BOOLEAN:
+            return ~self
+        return self._boxed(arithmetic.change_sign(operator.neg, self.numbers))
 
     def __pos__(self) -> Self:
         return self.copy()
@@ -316,14 +337,17 @@ class ExactArray(ExtensionArray):
     # Aggregates
 
     def _reduce(self, name: str, *, skipna: bool = True, keepdims: bool = False, **how: Any) -> Any:
-        result = (
-            np.array([self.count()]) if name == "count" else aggregates.reduce(self.numbers, name, skipna=skipna, **how)
-        )
+        if name == "count":
+            result = np.array([self.count()])
+        else:
+            result = aggregates.reduce(self.numbers, name, skipna=skipna, **how)
         if not keepdims:
             return self._boxed(result)[0]
-        return self._boxed(
-            Numbers(FLOAT, result) if isinstance(result, np.ndarray) and result.dtype == float else result
-        )
+        is_floats = isinstance(result, np.ndarray) and result.dtype == float
+        return self._boxed(Numbers(FLOAT, result) if is_floats else result)
+
+    def _reduce_as_numpy(self, name: str, axis: Any = None, dtype: Any = None, out: Any = None, **how: Any) -> Any:
+        return self._reduce(name, **{"skipna": False, **how})
 
     def _accumulate(self, name: str, *, skipna: bool = True, **how: Any) -> Any:
         return self._boxed(aggregates.accumulate(self.numbers, name, skipna=skipna))

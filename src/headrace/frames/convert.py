@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from headrace.basics.batches import as_integers, flat, table_of
 from headrace.basics.decimals import to_decimal
 from headrace.basics.errors import HeadraceError
-from headrace.basics.types import INFINITY, TIMESTAMP, is_numeric_text
+from headrace.basics.types import INFINITY, TIMESTAMP, is_numeric_text, tag
 from headrace.basics.values import Column, from_arrow, from_python
 from headrace.frames.array import ExactArray
 from headrace.frames.numbers import Numbers, Origin
@@ -107,7 +107,7 @@ def from_series(name: str, series: pd.Series) -> Column:
     if isinstance(series.array, ExactArray):
         return to_column(name, series.array.numbers)
     if series.dtype == object:
-        return from_python(name, python_values(series))
+        return _from_objects(name, python_values(series))
     if isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype):
         series = series.astype("string")
     if series.dtype == np.float64:
@@ -125,6 +125,22 @@ def python_values(series: pd.Series) -> list[Any]:
     """With None for a gap. A Decimal's NaN is a value."""
     pairs = zip(series.tolist(), series.isna().tolist(), strict=True)
     return [None if gap and not isinstance(value, Decimal) else value for value, gap in pairs]
+
+
+def _from_objects(name: str, objects: list[Any]) -> Column:
+    """A gap inside a list or a dict is JSON's null."""
+    field, values = from_python(name, objects)
+    if tag(field, "sql") == "jsonb" and pc.any(pc.match_substring_regex(values, '"(nan|NaT|<NA>)"')).as_py():
+        return from_python(name, _with_none_for_gaps(objects))
+    return field, values
+
+
+def _with_none_for_gaps(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_none_for_gaps(item) for key, item in value.items()}
+    if pd.api.types.is_list_like(value, allow_sets=False):
+        return list(map(_with_none_for_gaps, value))
+    return None if pd.isna(value) else value
 
 
 def _floats(floats: np.ndarray) -> pa.Array:

@@ -1,15 +1,16 @@
 """The dtype of a frame's exact numbers."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pandas.api.extensions import ExtensionDtype
 
-from headrace.frames.numbers import BOOLEAN, FLOAT, MIXED
+from headrace.frames.callers import CHECKING_ASOF_KEYS, HASHING_MERGE_KEYS, JOINING_ASOF_KEYS, is_called_by
+from headrace.frames.numbers import BOOLEAN, FLOAT, MIXED, Numbers
+
+_NUMPY_NAMES = ("int64", "float64", "bool")
 
 
 class ExactDtype(ExtensionDtype):
@@ -20,17 +21,24 @@ class ExactDtype(ExtensionDtype):
 
     name = "exact"
 
-    def __init__(self, stored: pa.DataType = FLOAT, has_gaps: bool = True) -> None:
-        self.stored = stored
-        is_int = pa.types.is_integer(stored) and not has_gaps
-        self._looks_like = np.dtype({BOOLEAN: bool, MIXED: object}.get(stored, np.int64 if is_int else np.float64))
+    def __init__(self, numbers: Numbers | None = None) -> None:
+        # pandas keeps a column's dtype while the column is edited, so the dtype follows the values.
+        self.numbers = Numbers(FLOAT, np.empty(0)) if numbers is None else numbers
+
+    @property
+    def _looks_like(self) -> np.dtype:
+        if self.numbers.type == MIXED:
+            return np.dtype(object)
+        if self.numbers.type == BOOLEAN:
+            return np.dtype(bool)
+        return np.dtype(np.int64 if self.numbers.is_whole and not self.numbers.has_gaps else np.float64)
 
     def __repr__(self) -> str:
         return self.name
 
     @property
     def type(self) -> Any:
-        return self._looks_like.type
+        return str if self.numbers.type == MIXED else self._looks_like.type  # `.str` requires str
 
     @property
     def kind(self) -> str:
@@ -42,14 +50,23 @@ class ExactDtype(ExtensionDtype):
 
     @property
     def _is_numeric(self) -> bool:
-        return self.stored != MIXED
+        return self.numbers.type != MIXED
 
     @property
     def _is_boolean(self) -> bool:
-        return self.stored == BOOLEAN
+        return self.numbers.type == BOOLEAN
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) or (isinstance(other, str) and other == self.name)
+        if isinstance(other, str):
+            return other == self.name or (other in _NUMPY_NAMES and other == self._looks_like)
+        if isinstance(other, np.dtype):
+            return is_called_by(JOINING_ASOF_KEYS) and other == self._looks_like
+        return type(other) is type(self)
+
+    def __ne__(self, other: object) -> bool:
+        if isinstance(other, np.dtype) and is_called_by(CHECKING_ASOF_KEYS):
+            return other != self._looks_like
+        return not self == other
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -63,8 +80,7 @@ class ExactDtype(ExtensionDtype):
         others = [each for each in dtypes if not isinstance(each, ExactDtype)]
         if not all(each.kind in ("b" if self._is_boolean else "iuf") for each in others):
             return None
-        # pandas can hash the keys of a merge only if their common dtype is its own, and it asks in no other way.
-        if sys._getframe(2).f_globals["__name__"].endswith(".merge"):
+        if is_called_by(HASHING_MERGE_KEYS, depth=2):
             return np.dtype(np.float64 if all(each.kind == "f" for each in others) else object)
         return self
 

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace.basics.batches import conform, table_of
+from headrace.basics.types import tag
 
 _WHOLE_NUMBER_AS_FLOAT = r"\d\.0(\D|$)"
 
@@ -17,12 +18,8 @@ def groups_to_keep_apart(result: pa.Table, given: pa.Table, rows: np.ndarray | N
     gaps = [np.asarray(each.is_null()) for each in given.columns if pa.types.is_temporal(each.type) and each.null_count]
     texts = [
         values
-        for name, values in zip(result.schema.names, result.columns, strict=True)
-        if pa.types.is_string(values.type)
-        and (gaps or values.null_count)
-        and result.field(name).metadata == {b"made": b"text"}
-        if not (name in given.schema.names and values.equals(given[name]))
-        if pc.any(pc.match_substring_regex(values, _WHOLE_NUMBER_AS_FLOAT)).as_py()
+        for field, values in zip(result.schema, result.columns, strict=True)
+        if (gaps or values.null_count) and _has_new_text_of_floats(field, values, given)
     ]
     if rows is not None:
         gaps += [np.isin(np.arange(len(given)), rows[np.asarray(values.is_null())]) for values in texts]
@@ -30,6 +27,12 @@ def groups_to_keep_apart(result: pa.Table, given: pa.Table, rows: np.ndarray | N
         return []
     patterns = np.unique(np.packbits(np.column_stack(gaps), axis=1), axis=0, return_inverse=True)[1].ravel()
     return [np.flatnonzero(patterns == each) for each in range(patterns.max() + 1)] if patterns.any() else []
+
+
+def _has_new_text_of_floats(field: pa.Field, values: pa.ChunkedArray, given: pa.Table) -> bool:
+    if tag(field, "made") != "text" or (field.name in given.schema.names and values.equals(given[field.name])):
+        return False
+    return bool(pc.any(pc.match_substring_regex(values, _WHOLE_NUMBER_AS_FLOAT)).as_py())
 
 
 def with_row_of_text(batch: pa.Table, schema: pa.Schema) -> pa.Table | None:

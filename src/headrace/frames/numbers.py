@@ -21,7 +21,8 @@ BOOLEAN, WHOLE, FLOAT = pa.bool_(), pa.int64(), pa.float64()
 MIXED = pa.string()
 """The type of a column that has been given other things than numbers. It keeps every value as an object."""
 
-LIMIT = 1e15
+FLOAT_DIGITS = 15
+LIMIT = 10.0**FLOAT_DIGITS
 MAX_FLOAT_SCALE = 22
 """A float holds the powers of ten up to this one exactly."""
 UNROUNDED = Context(prec=MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
@@ -50,13 +51,9 @@ class Origin:
     @cached_property
     def floats(self) -> np.ndarray:
         values = self.values
-        if pa.types.is_decimal128(values.type) and 0 <= values.type.scale <= MAX_FLOAT_SCALE and len(values):
-            low, high = (
-                np.frombuffer(values.buffers()[1], np.int64, 2 * len(values), 16 * values.offset).reshape(-1, 2).T
-            )
-            if (high == low >> 63).all() and low.min() > -LIMIT and low.max() < LIMIT:
-                floats = low / 10.0**values.type.scale
-                return np.where(np.asarray(values.is_null()), np.nan, floats) if values.null_count else floats
+        if (units := _short_units(values)) is not None:
+            floats = units / 10.0**values.type.scale
+            return np.where(np.asarray(values.is_null()), np.nan, floats) if values.null_count else floats
         if pa.types.is_decimal(values.type) or values.type == pa.float32():
             values = values.cast(pa.string())  # Arrow's own cast does not give the nearest float
         return values.cast(FLOAT, safe=False).to_numpy(zero_copy_only=False)
@@ -101,14 +98,14 @@ class Numbers:
 
     @cached_property
     def exact(self) -> np.ndarray | None:
-        """An int or a Decimal for each value that its float does not tell, and None for the others."""
+        """An int or a Decimal for each value that is too long for a float, and None for the others."""
         assert self.origin
         return None if self.origin.exact is None else _taken(self.origin.exact, self.rows, None)
 
     @classmethod
     def of(cls, values: Any, type_: pa.DataType) -> "Numbers":
         """Any values, as `type_` if it can hold them. A float is the number that it prints as."""
-        given = values if isinstance(values, Numbers) else cls.inferred(values)
+        given = values if isinstance(values, Numbers) else infer_numbers(values)
         if given.gaps.all():
             return cls(type_, given.floats.copy(), np.full(len(given), None) if type_ == MIXED else None)
         if given.type == FLOAT and pa.types.is_integer(type_) and cls(WHOLE, given.floats).fits()[~given.gaps].all():
@@ -120,11 +117,6 @@ class Numbers:
         if pa.types.is_decimal(type_) and given.is_decimal and given is not values:
             return given.as_type(type_)  # a Decimal that is put in does not change how the others are spelled
         return given.as_type(common_type(type_, given.type))
-
-    @staticmethod
-    def inferred(values: Any) -> "Numbers":
-        """Values of any kind, as the type that they have by themselves."""
-        return _inferred(values)
 
     def __len__(self) -> int:
         if self.origin:
@@ -158,11 +150,11 @@ class Numbers:
 
     @property
     def places(self) -> np.ndarray:
-        """`rows`, spelled out."""
+        """`rows`, as an array even if they are all there in order."""
         return np.arange(len(self)) if self.rows is None else self.rows
 
     def units(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each value in units of the last place, and whether that tells it exactly."""
+        """Each value in units of the last place, and whether that count is exact."""
         if self.scale > MAX_FLOAT_SCALE:
             return self.floats, self.floats == 0
         with np.errstate(all="ignore"):
@@ -182,8 +174,10 @@ class Numbers:
         objects, rest = np.full(len(self), None), ~self.gaps & ~self.is_long
         if self.is_decimal:
             objects[rest] = [Decimal(repr(value)) for value in self.floats[rest].tolist()]
+        elif self.is_whole:
+            objects[rest] = self.floats[rest].astype(int)
         else:
-            objects[rest] = self.floats[rest].astype(int if self.is_whole else bool if self.type == BOOLEAN else float)
+            objects[rest] = self.floats[rest].astype(bool if self.type == BOOLEAN else float)
         return objects if self.exact is None else np.where(rest, objects, self.exact)
 
     def as_type(self, type_: pa.DataType) -> "Numbers":
@@ -263,6 +257,16 @@ def padded(value: Decimal, scale: int) -> Decimal:
     return value.quantize(Decimal(1).scaleb(-places), context=UNROUNDED)
 
 
+def _short_units(values: pa.Array) -> np.ndarray | None:
+    """The integers behind Arrow's decimals, if floats hold them all exactly. Otherwise None."""
+    if not pa.types.is_decimal128(values.type) or not 0 <= values.type.scale <= MAX_FLOAT_SCALE or not len(values):
+        return None
+    halves = np.frombuffer(values.buffers()[1], np.int64, count=2 * len(values), offset=16 * values.offset)
+    low, high = halves[::2], halves[1::2]
+    is_short = (high == low >> 63).all() and low.min() > -LIMIT and low.max() < LIMIT
+    return low if is_short else None
+
+
 def _taken(values: np.ndarray, places: np.ndarray | None, gap: Any) -> np.ndarray:
     if places is None:
         return values.copy()
@@ -271,7 +275,8 @@ def _taken(values: np.ndarray, places: np.ndarray | None, gap: Any) -> np.ndarra
     return taken
 
 
-def _inferred(values: Any) -> Numbers:
+def infer_numbers(values: Any) -> Numbers:
+    """Values of any kind, as the type that they have by themselves."""
     kind = getattr(getattr(values, "dtype", None), "kind", "O")
     if kind in "biuf" and isinstance(values, np.ndarray):
         floats = values.astype(np.float64)

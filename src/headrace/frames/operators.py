@@ -7,11 +7,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import infer_dtype, is_list_like
 
 from headrace.frames import arithmetic
 from headrace.frames.arithmetic import Operator
-from headrace.frames.numbers import BOOLEAN, WHOLE, Numbers, common_type, decimal_type
+from headrace.frames.numbers import (
+    BOOLEAN,
+    FLOAT,
+    FLOAT_DIGITS,
+    MIXED,
+    WHOLE,
+    Numbers,
+    common_type,
+    decimal_type,
+    infer_numbers,
+)
 from headrace.frames.plain import plain, unboxed
 
 COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
@@ -24,19 +35,21 @@ _LOGICAL = (operator.and_, operator.or_, operator.xor)
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
 _EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
 _ROUNDINGS = (np.floor, np.ceil, np.trunc, np.rint, np.sign)
-_FLOAT_DIGITS = 15
 
 
 def operate(op: Operator, own: Numbers, other: Any, *, reflected: bool) -> Any:
     """The result is Numbers, or an array of pandas' own."""
     other = unboxed(other[()] if isinstance(other, np.ndarray) else other)
+    if isinstance(other, np.ndarray) and other.ndim > 1:
+        return op(other, plain(own)) if reflected else op(plain(own), other)
     if (isinstance(other, Numbers) or is_list_like(other)) and len(other) != len(own):
         raise ValueError(f"Lengths must match: {len(own)} and {len(other)}")
     if own.type == BOOLEAN and (op in _LOGICAL or op in COMPARISONS):
         return _by_pandas(op, own.floats == 1 if op in _LOGICAL else own, other, reflected)
-    mine, theirs = _exact(own, beside=own), _exact(other, beside=own)
-    if mine is None or theirs is None or (own.type == BOOLEAN and _is_boolean(other)):
+    operands = _exact_operands([own, other])
+    if operands is None or (own.type == BOOLEAN and _is_boolean(other)):
         return _by_pandas(op, own, other, reflected)
+    mine, theirs = operands
     if op in COMPARISONS:
         return op(mine.floats, other) if isinstance(other, float) else arithmetic.compare(op, mine, theirs)
     left, right = (theirs, mine) if reflected else (mine, theirs)
@@ -54,8 +67,8 @@ def operate(op: Operator, own: Numbers, other: Any, *, reflected: bool) -> Any:
 
 def apply_ufunc(ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
     first = next(each for each in inputs if isinstance(each, Numbers))
-    operands = [found for each in inputs if (found := _exact(each, beside=first)) is not None]
-    if len(operands) == len(inputs) and first.type != BOOLEAN:
+    operands = _exact_operands(inputs)
+    if operands is not None and first.type != BOOLEAN:
         if ufunc in _EXTREMES:
             length = len(first)
             both = Numbers.concat([each.take(np.arange(length) % max(len(each), 1)) for each in operands])
@@ -69,26 +82,46 @@ def apply_ufunc(ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
     return ufunc(*(each.floats if isinstance(each, Numbers) and each.is_whole else _plain(each) for each in inputs))
 
 
-def _exact(value: Any, *, beside: Numbers) -> Numbers | None:
-    """An operand as whole numbers or decimals. None for a column of floats, and for what is no number."""
-    if isinstance(value, float):
-        if not beside.is_decimal and value == value:
+def _exact_operands(values: Sequence[Any]) -> list[Numbers] | None:
+    """As whole numbers or decimals. None if one is no number, or if there are floats and no column of decimals.
+
+    Beside decimals, floats count as decimals, because pandas also makes floats of whole numbers that have a gap.
+    """
+    has_decimals = any(isinstance(each, Numbers) and each.is_decimal for each in values)
+    operands = []
+    for value in values:
+        numbers = _as_written(value) if has_decimals and isinstance(value, float) else _as_numbers(value)
+        if numbers is None or numbers.type == MIXED:
             return None
-        written = Decimal(repr(float(value))).normalize()
-        if not written.is_finite() or len(written.as_tuple().digits) > _FLOAT_DIGITS:  # a third, or a mean
-            return Numbers(decimal_type(0) if beside.is_decimal else WHOLE, np.array([value]))
-        value = written
-    if not isinstance(value, Numbers):
-        values = value if is_list_like(value) else [None if value is pd.NA else value]
-        if getattr(getattr(values, "dtype", None), "kind", "O") in "fmM" or value is None or value is pd.NaT:
-            return None
-        if infer_dtype(values) not in ("integer", "boolean", "decimal", "empty"):
-            return None
-        value = Numbers.inferred(values)
-        value = Numbers(WHOLE, value.floats) if value.gaps.all() else value
-    if value.type == BOOLEAN:
-        return Numbers(WHOLE, value.floats)
-    return value if value.is_whole or value.is_decimal else None
+        if numbers.type == BOOLEAN:
+            numbers = Numbers(WHOLE, numbers.floats)
+        elif pa.types.is_floating(numbers.type):
+            if not has_decimals:
+                return None
+            numbers = Numbers(decimal_type(0), numbers.floats)
+        operands.append(numbers)
+    return operands
+
+
+def _as_written(value: float) -> Numbers:
+    """1.1 is the decimal 1.1. A float with all its digits in use, such as a third or a mean, stays a float."""
+    written = Decimal(repr(float(value))).normalize()
+    is_short = written.is_finite() and len(written.as_tuple().digits) <= FLOAT_DIGITS
+    return infer_numbers([written]) if is_short else Numbers(FLOAT, np.array([value]))
+
+
+def _as_numbers(value: Any) -> Numbers | None:
+    if isinstance(value, Numbers):
+        return value
+    if value is pd.NA or (isinstance(value, float) and np.isnan(value)):
+        return Numbers(WHOLE, np.array([np.nan]))
+    if getattr(getattr(value, "dtype", None), "kind", "O") == "f":
+        return Numbers(FLOAT, pd.Series(value, dtype=np.float64).to_numpy())
+    values = value if is_list_like(value) else [value]
+    if value is None or infer_dtype(values) not in ("integer", "boolean", "decimal", "empty"):
+        return None
+    numbers = infer_numbers(values)
+    return Numbers(WHOLE, numbers.floats) if numbers.gaps.all() else numbers
 
 
 def _is_boolean(value: Any) -> bool:

@@ -24,7 +24,8 @@ def restore(result: pd.DataFrame, given: pa.Table, rows: np.ndarray | None) -> p
     def restored(place: int, name: str, series: pd.Series) -> Column:
         field, values = from_series(name, series)
         may_be_dates = has_dates and (name not in fields or fields[name].type != TIMESTAMP)
-        likeliest = [fields[name]] if name in fields else [dropped[place]] if place in dropped else []
+        source = fields.get(name, dropped.get(place))  # the column of this name, or the one that it may rename
+        likeliest = [] if source is None else [source]
         if tag(field, "untyped") is not None:
             return _mixed(name, series, may_be_dates)
         if values.null_count == len(values):
@@ -33,7 +34,8 @@ def restore(result: pd.DataFrame, given: pa.Table, rows: np.ndarray | None) -> p
         if tag(field, "sql"):
             return field, values
         others = [each for each in dropped.values() if name not in fields and _hides_its_type(each)]
-        for source in [*likeliest, *others] if others else filter(_hides_its_type, likeliest):
+        candidates = [*likeliest, *others]
+        for source in candidates if any(map(_hides_its_type, candidates)) else ():
             if (original := _original_values(values, flat(given[source.name]), rows)) is not None:
                 if _hides_its_type(source):
                     return source.with_name(name), original

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from headrace.basics.batches import as_text, joined
 from headrace.basics.errors import HeadraceError
-from headrace.basics.types import sql_type
+from headrace.basics.types import base_type, sql_type
 
 _SAMPLE_ROWS = 100
 _REPEATS = 5
@@ -43,29 +43,32 @@ def require_rowwise(what: str, apply: Callable[[pa.Table], pa.Table], batch: pa.
 
 
 def _pieces(batch: pa.Table) -> list[np.ndarray]:
-    """Rows from all over the batch. The first gap of each column stands apart, which shows a gap that is filled."""
-    gaps = np.unique(
-        [pc.index(each.is_null(), True).as_py() for each in batch.columns if 0 < each.null_count < len(each)]
-    )
-    rest = np.setdiff1d(np.linspace(0, len(batch) - 1, min(len(batch), _SAMPLE_ROWS)).astype(int), gaps)
-    return [gaps.astype(int), *np.split(rest, [1])]
+    """Rows from all over the batch, and apart from them the rows that follow them, which often share their group.
+
+    The first row stands alone. The first gap of each column is kept from the values that could fill it.
+    """
+    gaps = [pc.index(each.is_null(), True).as_py() for each in batch.columns if 0 < each.null_count < len(each)]
+    spread = np.setdiff1d(np.linspace(0, len(batch) - 1, min(len(batch), _SAMPLE_ROWS // 2)).astype(int), gaps)
+    following = np.setdiff1d(spread + 1, [*gaps, *spread, len(batch)])
+    return [np.unique(gaps).astype(int), spread[:1], spread[1:], following]
 
 
 def _differences(results: pa.Table, rows_of_whole: int) -> _Differences:
     found = {}
     for field, column in zip(results.schema, results.columns, strict=True):
-        is_float = pa.types.is_floating(field.type)
-        values = column if is_float else as_text(column)
-        together, apart = (
-            each.drop_null().sort().to_pylist() for each in (values[:rows_of_whole], values[rows_of_whole:])
-        )
+        values = as_text(column)
+        if is_fraction := base_type(sql_type(field)) in ("real", "double precision", "numeric"):
+            values = values.cast(pa.float64())
+        together = values[:rows_of_whole].drop_null().sort().to_pylist()
+        apart = values[rows_of_whole:].drop_null().sort().to_pylist()
         # The last digits of a model's floats depend on the size of its batch, and JSON may hold such floats.
-        is_close = len(together) == len(apart) and (
-            np.allclose(together, apart, rtol=1e-4, atol=1e-6, equal_nan=True)
-            if is_float
-            else sql_type(field) == "jsonb"
-        )
-        if together != apart and not is_close:
+        if len(together) != len(apart):
+            is_same = False
+        elif is_fraction:
+            is_same = np.allclose(together, apart, rtol=1e-4, atol=1e-6, equal_nan=True)
+        else:
+            is_same = together == apart or sql_type(field) == "jsonb"
+        if not is_same:
             found[field.name] = (list(map(str, together)), list(map(str, apart)))
     return found
 

@@ -11,9 +11,9 @@ from headrace.basics.decimals import USUAL_WHOLE_DIGITS
 from headrace.basics.types import is_numeric_text, text_field
 from headrace.basics.values import Column, from_python
 from headrace.frames import arithmetic
-from headrace.frames.numbers import BOOLEAN, FLOAT, MAX_FLOAT_SCALE, MIXED, WHOLE, Numbers, padded
+from headrace.frames.numbers import BOOLEAN, FLOAT, FLOAT_DIGITS, MAX_FLOAT_SCALE, MIXED, WHOLE, Numbers, padded
 
-_FLOAT_DIGITS = 15
+_EXPONENT_OR_INFINITY = "[eE]|inf"
 
 
 def to_column(name: str, numbers: Numbers) -> Column:
@@ -56,7 +56,7 @@ def _decimals(numbers: Numbers) -> pa.Array:
     if numbers.scale > MAX_FLOAT_SCALE:
         return _text(numbers, None)
     low = np.where(fits, units, 0).astype(np.int64)
-    type_ = pa.decimal128(max(USUAL_WHOLE_DIGITS + numbers.scale, _FLOAT_DIGITS), numbers.scale)
+    type_ = pa.decimal128(max(USUAL_WHOLE_DIGITS + numbers.scale, FLOAT_DIGITS), numbers.scale)
     buffers = [pa.array(fits).buffers()[1], pa.py_buffer(np.column_stack([low, low >> 63]))]
     values = pa.Array.from_buffers(type_, len(numbers), buffers)
     return values if (fits | gaps).all() else _text(numbers, values)
@@ -66,12 +66,13 @@ def _text(numbers: Numbers, known: pa.Array | None) -> pa.Array:
     """As PostgreSQL spells them. `known` has the values that are already spelled, and NULL for the others."""
     floats = pa.array(numbers.floats, from_pandas=True).cast(pa.string())
     text = floats if known is None else pc.coalesce(known.cast(pa.string()), floats)
-    is_odd = np.asarray(pc.match_substring_regex(text, "[eEn]").fill_null(False)) | numbers.is_long
-    is_odd |= (
-        ~numbers.gaps
-        if known is None
-        else np.asarray(known.is_null()) & (np.abs(numbers.floats) >= 10.0 ** (_FLOAT_DIGITS - numbers.scale))
-    )
-    odd = numbers.take(np.flatnonzero(is_odd)).objects()
-    spelled = [format(padded(Decimal(each), numbers.scale), "f") for each in odd]
-    return pc.replace_with_mask(text, pa.array(is_odd), pa.array(spelled, pa.string()))
+    needs_spelling = np.asarray(pc.match_substring_regex(text, _EXPONENT_OR_INFINITY).fill_null(False))
+    needs_spelling = needs_spelling | numbers.is_long
+    if known is None:
+        needs_spelling |= ~numbers.gaps
+    else:  # a large float may print with fewer places than the scale
+        is_large = np.abs(numbers.floats) >= 10.0 ** (FLOAT_DIGITS - numbers.scale)
+        needs_spelling |= np.asarray(known.is_null()) & is_large
+    values = numbers.take(np.flatnonzero(needs_spelling)).objects()
+    spelled = [format(padded(Decimal(each), numbers.scale), "f") for each in values]
+    return pc.replace_with_mask(text, pa.array(needs_spelling), pa.array(spelled, pa.string()))

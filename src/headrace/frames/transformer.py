@@ -1,5 +1,6 @@
 """Calling the user's pandas function: Arrow in, Arrow out."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,11 +16,12 @@ from headrace.basics.names import column_names, distinct_headers
 from headrace.basics.parts import WHOLE
 from headrace.basics.source_text import as_source_text
 from headrace.frames import gaps, tracing
-from headrace.frames.convert import to_frame
+from headrace.frames.convert import ROW, to_frame
 from headrace.frames.restoring import restore
 from headrace.frames.rowwise import require_rowwise
 
 _FEW_PARTS = 8
+_ROW_NUMBERS = re.compile(r"\b(index|level_\d)\b")
 _Result = tuple[pa.Table, np.ndarray | None]
 """The function's rows and, if that is known, the row of the input that each came from."""
 
@@ -92,7 +94,8 @@ class Transformer:
         if any(own is None for _, own in results):
             return table, None
         rows = np.concatenate([group[own] for group, (_, own) in zip(groups, results, strict=True)])
-        return table.take(order := np.argsort(rows, kind="stable")), rows[order]
+        order = np.argsort(rows, kind="stable")
+        return table.take(order), rows[order]
 
     def _apply_beside_text(self, batch: pa.Table, *, trace: bool) -> _Result:
         """Some `.str` methods fail on a column of nothing but gaps. One more row, with text, gets past that."""
@@ -113,10 +116,10 @@ class Transformer:
         result = self._call(given)
         rows = tracing.rows_by_marks(result, given)
         if rows is None and (trace or self.text_columns):
-            rows = tracing.rows_by_extra_column(self.function, result, given)
+            rows = tracing.rows_by_extra_column(self._call, result, given)
         table = self._with_whole_numbers(self._to_arrow(result, data, rows), data, rows)
         if rows is None and not trace and isinstance(self.function, rowwise) and self._repeats_key(table):
-            rows = tracing.rows_by_extra_column(self.function, result, given)
+            rows = tracing.rows_by_extra_column(self._call, result, given)
         return as_source_text(table, batch, self.text_columns, rows) if self.text_columns else table, rows
 
     def _repeats_key(self, table: pa.Table) -> bool:
@@ -126,12 +129,28 @@ class Transformer:
     def _call(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A column that has never had a value is text or, if the function cannot take that, floats."""
         try:
-            return self._call_once(frame)
+            return self._call_with_row_numbers(frame)
         except HeadraceError:
             if untyped := [each.name for each in self.schema if pa.types.is_null(each.type)]:
                 with suppress(HeadraceError):
-                    return self._call_once(frame.astype(dict.fromkeys(untyped, float)))
+                    return self._call_with_row_numbers(frame.astype(dict.fromkeys(untyped, float)))
             raise
+
+    def _call_with_row_numbers(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """`reset_index()` calls the row numbers `index` or `level_0`, but only if the index has no name.
+
+        So a function that may use those names is called again, on such an index. Numbers that it ignores are dropped.
+        """
+        try:
+            result = self._call_once(frame)
+        except HeadraceError as error:
+            if not _ROW_NUMBERS.search(str(error.__cause__)):
+                raise
+            return self._call_once(frame.rename_axis(None))
+        if ROW not in list(result):
+            return result
+        again = self._call_once(frame.rename_axis(None))
+        return again.drop(columns=[name for name in again if name not in result and _ROW_NUMBERS.fullmatch(str(name))])
 
     def _call_once(self, frame: pd.DataFrame) -> pd.DataFrame:
         try:
