@@ -38,6 +38,15 @@ def calculate(op: Operator, left: Numbers, right: Numbers) -> Numbers:
     return result
 
 
+def divide_exactly(op: Operator, left: Numbers, right: Numbers) -> Numbers:
+    """For `//` and `%`, in units of the last place. In floats, 0.25 % 0.05 is not 0."""
+    scale = max(left.scale, right.scale)
+    (one, one_fits), (other, other_fits) = (side.as_type(decimal_type(scale)).units() for side in (left, right))
+    with np.errstate(all="ignore"):
+        exact = op(one, other) / (10.0**scale if op is operator.mod else 1)
+        return Numbers(decimal_type(scale), np.where(one_fits & other_fits, exact, op(left.floats, right.floats)))
+
+
 def compare(op: Operator, left: Numbers, right: Numbers) -> np.ndarray:
     """False beside a gap, except for `!=`. `right` may be a single value."""
     result = op(left.floats, right.floats)

@@ -1,5 +1,6 @@
 """The frames that checks get. A gap is `pd.NA`, so that a comparison with one is unknown, as in SQL."""
 
+import operator
 from datetime import date
 from typing import Any
 
@@ -9,12 +10,12 @@ import pyarrow as pa
 
 from headrace.basics.batches import flat
 from headrace.basics.types import is_numeric_text
-from headrace.frames.arithmetic import Operator
+from headrace.frames.arithmetic import Operator, divide_exactly
 from headrace.frames.array import ExactArray
 from headrace.frames.convert import as_timestamps, frame_of
 from headrace.frames.dtype import NullableExactDtype
 from headrace.frames.numbers import Numbers, Origin
-from headrace.frames.operators import COMPARISONS
+from headrace.frames.operators import COMPARISONS, exact_operands
 
 
 class NullableExactArray(ExactArray):
@@ -25,6 +26,10 @@ class NullableExactArray(ExactArray):
         return pd.array(result, "Float64") if is_floats else super()._boxed(result)
 
     def _operate(self, op: Operator, other: Any, reflected: bool) -> Any:
+        if op in (operator.mod, operator.floordiv) and self.numbers.is_decimal:
+            operands = exact_operands([other, self.numbers] if reflected else [self.numbers, other])
+            if operands is not None:
+                return self._boxed(divide_exactly(op, *operands))
         result = super()._operate(op, other, reflected)
         if op not in COMPARISONS:
             return result

@@ -46,7 +46,7 @@ def operate(op: Operator, own: Numbers, other: Any, *, reflected: bool) -> Any:
         raise ValueError(f"Lengths must match: {len(own)} and {len(other)}")
     if own.type == BOOLEAN and (op in _LOGICAL or op in COMPARISONS):
         return _by_pandas(op, own.floats == 1 if op in _LOGICAL else own, other, reflected)
-    operands = _exact_operands([own, other])
+    operands = exact_operands([own, other])
     if operands is None or (own.type == BOOLEAN and _is_boolean(other)):
         return _by_pandas(op, own, other, reflected)
     mine, theirs = operands
@@ -67,7 +67,7 @@ def operate(op: Operator, own: Numbers, other: Any, *, reflected: bool) -> Any:
 
 def apply_ufunc(ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
     first = next(each for each in inputs if isinstance(each, Numbers))
-    operands = _exact_operands(inputs)
+    operands = exact_operands(inputs)
     if operands is not None and first.type != BOOLEAN:
         if ufunc in _EXTREMES:
             length = len(first)
@@ -82,7 +82,7 @@ def apply_ufunc(ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
     return ufunc(*(each.floats if isinstance(each, Numbers) and each.is_whole else _plain(each) for each in inputs))
 
 
-def _exact_operands(values: Sequence[Any]) -> list[Numbers] | None:
+def exact_operands(values: Sequence[Any]) -> list[Numbers] | None:
     """As whole numbers or decimals. None if one is no number, or if there are floats and no column of decimals.
 
     Beside decimals, floats count as decimals, because pandas also makes floats of whole numbers that have a gap.
