@@ -24,7 +24,7 @@ print("err", file=sys.stderr)
 if sys.argv[1:] == ["wait"]:
     time.sleep(60)
 if sys.argv[1:] == ["work"]:
-    from headrace.basics.progress import Progress
+    from headrace.system.progress import Progress
     progress = Progress("orders")
     time.sleep(0.3)
     progress.show("half way")

@@ -4,16 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from headrace.basics.errors import HeadraceError as HeadraceError
-    from headrace.basics.errors import TransientError as TransientError
-    from headrace.basics.functions import rowwise as rowwise
-    from headrace.basics.settings import Setting as Setting
     from headrace.cli import main as main
+    from headrace.contracts.functions import rowwise as rowwise
     from headrace.destinations.base import Change as Change
     from headrace.destinations.base import Destination as Destination
     from headrace.destinations.clickhouse import ClickHouseTable as ClickHouseTable
     from headrace.destinations.export import Export as Export
     from headrace.destinations.postgres import Table as Table
+    from headrace.errors import HeadraceError as HeadraceError
+    from headrace.errors import TransientError as TransientError
     from headrace.graph.forceable import ForceableTask as ForceableTask
     from headrace.graph.pipeline import Pipeline as Pipeline
     from headrace.graph.preview import preview as preview
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from headrace.quality.columns import Percent as Percent
     from headrace.quality.columns import Text as Text
     from headrace.quality.columns import Timestamp as Timestamp
+    from headrace.settings import Setting as Setting
     from headrace.sources.base import Source as Source
     from headrace.sources.database import Database as Database
     from headrace.sources.files import Files as Files
@@ -46,7 +46,7 @@ _HOMES = {
     "Export": "destinations.export",
     "Files": "sources.files",
     "ForceableTask": "graph.forceable",
-    "HeadraceError": "basics.errors",
+    "HeadraceError": "errors",
     "Integer": "quality.columns",
     "Json": "quality.columns",
     "Money": "quality.columns",
@@ -54,17 +54,17 @@ _HOMES = {
     "Percent": "quality.columns",
     "Pipeline": "graph.pipeline",
     "Records": "sources.records",
-    "Setting": "basics.settings",
+    "Setting": "settings",
     "Source": "sources.base",
     "Table": "destinations.postgres",
     "Text": "quality.columns",
     "Timestamp": "quality.columns",
-    "TransientError": "basics.errors",
+    "TransientError": "errors",
     "Website": "sources.website",
     "check": "quality.checks",
     "main": "cli",
     "preview": "graph.preview",
-    "rowwise": "basics.functions",
+    "rowwise": "contracts.functions",
 }
 __all__ = list(_HOMES)
 

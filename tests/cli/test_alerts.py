@@ -5,10 +5,10 @@ import time
 import pytest
 
 from headrace import Files, HeadraceError, Table
-from headrace.basics.outcome import Outcome
-from headrace.basics.project import Project
 from headrace.cli.alerts import tell_changes
-from headrace.graph.spec import Spec
+from headrace.contracts.outcome import Outcome
+from headrace.pipeline.spec import Spec
+from headrace.system.project import Project
 from headrace.warehouse.ledger import Owner
 from support.postgres import PASSWORD, free_port
 from support.web import Response

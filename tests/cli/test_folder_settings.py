@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from headrace.basics.errors import UsageError
 from headrace.cli.workspace import Workspace
-from headrace.warehouse.address import Address
+from headrace.clients.postgres.address import Address
+from headrace.errors import UsageError
 from support.postgres import PASSWORD
 
 

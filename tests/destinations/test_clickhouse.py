@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace import ClickHouseTable, Database, Files, Setting, Source, Text
-from headrace.basics.errors import HeadraceError, UsageError
 from headrace.destinations.clickhouse.session import Session
-from headrace.graph import load as load_stage
+from headrace.engine.stages import load as load_stage
+from headrace.errors import HeadraceError, UsageError
 from support.clickhouse import PASSWORD, ClickHouse
 from support.postgres import free_port
 

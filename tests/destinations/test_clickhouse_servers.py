@@ -6,13 +6,13 @@ import pytest
 from clickhouse_connect.driver.exceptions import DatabaseError, OperationalError, ProgrammingError
 
 from headrace import ClickHouseTable, Files
-from headrace.basics.errors import HeadraceError, NoConnectionFree, TransientError
-from headrace.basics.locks import is_locked
+from headrace.clients.postgres.connection import one
 from headrace.destinations.clickhouse import relation
 from headrace.destinations.clickhouse.errors import explained
 from headrace.destinations.clickhouse.server import Server
 from headrace.destinations.clickhouse.session import Session
-from headrace.warehouse.connection import one
+from headrace.errors import HeadraceError, NoConnectionFree, TransientError
+from headrace.system.locks import is_locked
 from headrace.warehouse.ledger import Ledger
 from support.clickhouse import PASSWORD, ClickHouse
 

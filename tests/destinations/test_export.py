@@ -16,7 +16,7 @@ from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
 from headrace import Database, Export, Files, Records
-from headrace.basics.errors import UsageError
+from headrace.errors import UsageError
 from support.examples import copy_program, run_script
 from support.project import Folder
 

@@ -28,7 +28,7 @@ def shout(rows):
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr("headrace.sources.files.formats.json.rows._FIRST_BYTES", 1)
-    monkeypatch.setattr("headrace.sources.given._DICTS_AT_ONCE", 1)
+    monkeypatch.setattr("headrace.sources.python_rows._DICTS_AT_ONCE", 1)
 
 
 @pytest.mark.parametrize("transform", [None, shout, unchanged])

@@ -80,9 +80,9 @@ def test_the_table_and_the_rejects_equal_the_models(tmp_path, warehouse, monkeyp
         def run(self, parts, size):
             for rows, suffix in parts:
                 self.arrive(rows, suffix)
-            monkeypatch.setattr("headrace.sources.given._DICTS_AT_ONCE", size)
+            monkeypatch.setattr("headrace.sources.python_rows._DICTS_AT_ONCE", size)
             monkeypatch.setattr("headrace.sources.files.formats.json.rows._FIRST_BYTES", size * 10)
-            monkeypatch.setattr("headrace.basics.batches.BATCH_BYTES", size * 2_000)
+            monkeypatch.setattr("headrace.arrow.batches.BATCH_BYTES", size * 2_000)
             source = Files("in/*") if kind == "files" else Records(self.waiting.copy)
             declaration = {"name": self.name, "columns": COLUMNS, "transform": self.transform, "max_rejects": 1}
             self.project.load(source, self.model.into, **declaration)

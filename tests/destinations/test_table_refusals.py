@@ -6,7 +6,7 @@ import re
 import pytest
 
 from headrace import Database, Files, Records, Table
-from headrace.destinations.postgres.in_place import Steps
+from headrace.destinations.postgres.writers.in_place import Steps
 
 FILE, FOLDER = Files("t.csv"), Files("in/*.csv")
 BY_ID = Table("t", mode="merge", key="id")

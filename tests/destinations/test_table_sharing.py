@@ -9,10 +9,10 @@ import pytest
 from psycopg2.sql import Identifier
 
 from headrace import Files, Table
+from headrace.clients.postgres.connection import one
 from headrace.destinations.postgres import second_connection
 from headrace.destinations.postgres.copy import copy_into
 from headrace.destinations.postgres.load import TableLoad
-from headrace.warehouse.connection import one
 from support.postgres import Server, direct
 from support.project import REPOSITORY, wait_until
 
@@ -152,7 +152,7 @@ def test_a_second_connection_that_is_free_hashes_the_stored_rows(changed, wareho
     def with_a_slow_first(project, relation, query, file, meanwhile):
         beside(project, relation, query, file, lambda: (meanwhile(), sizes.append(wait_until(file.tell))))
 
-    monkeypatch.setattr("headrace.destinations.postgres.replace.copy_out_beside", with_a_slow_first)
+    monkeypatch.setattr("headrace.destinations.postgres.writers.replace.copy_out_beside", with_a_slow_first)
     changed()
     assert len(sizes) == 1
 

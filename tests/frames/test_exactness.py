@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace import rowwise
-from headrace.basics.batches import as_text, data_of, table_of, with_origin
-from headrace.basics.types import sql_type, text_field
-from headrace.basics.values import from_arrow
+from headrace.arrow.batches import as_text, data_of, table_of, with_origin
+from headrace.arrow.types import sql_type, text_field
+from headrace.arrow.values import from_arrow
 from headrace.frames.convert import from_frame, to_frame
 from headrace.frames.transformer import Transformer
 

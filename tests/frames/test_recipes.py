@@ -28,8 +28,8 @@ from headrace import (
     Timestamp,
     rowwise,
 )
-from headrace.basics.batches import as_text, conform, data_of, joined, with_origin
-from headrace.basics.types import sql_type
+from headrace.arrow.batches import as_text, conform, data_of, joined, with_origin
+from headrace.arrow.types import sql_type
 from headrace.frames.transformer import Transformer
 from support.project import Folder
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from headrace import rowwise
-from headrace.basics.batches import PART, with_origin
+from headrace.arrow.batches import PART, with_origin
 from headrace.frames.transformer import Transformer
 
 DATA = pa.table({"kind": [1, 2, 1, 1], "id": [10, 20, 30, 40], "name": list("abcd")})

@@ -7,7 +7,7 @@ from importlib import invalidate_caches
 
 import pytest
 
-from headrace.basics.errors import UsageError
+from headrace.errors import UsageError
 from headrace.graph.discovery import pipelines_of
 
 IMPORTS = "from headrace import *\n"

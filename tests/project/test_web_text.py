@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta, timezone
 import pandas as pd
 import pytest
 
-from headrace.sources.website.answers import Document
 from headrace.sources.website.pages import Page
+from headrace.sources.website.responses import Document
 from support.project import REPOSITORY, real_data
 
 extract = runpy.run_path(str(REPOSITORY / "extract/web_text.py"))

@@ -3,7 +3,7 @@
 import pytest
 
 from headrace import Boolean, Date, Files, Integer, Json, Money, Number, Text, Timestamp
-from headrace.basics.errors import UsageError
+from headrace.errors import UsageError
 
 FILE = Files("f.csv")
 # For each column: its type in the table, the values that it takes and what they become, and values that it refuses.

@@ -8,9 +8,9 @@ import pymysql
 import pytest
 
 from headrace import Database, Export, Table
-from headrace.basics.errors import HeadraceError, NoConnectionFree
-from headrace.sources.database.other.connection import reading
-from headrace.warehouse.address import Address
+from headrace.clients.postgres.address import Address
+from headrace.errors import HeadraceError, NoConnectionFree
+from headrace.sources.database.sqlalchemy.connection import reading
 from support.mariadb import PASSWORD, MariaDb
 
 

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from headrace import Files
-from headrace.basics.errors import UsageError
+from headrace.errors import UsageError
 from support.examples import copy_program, run_script
 from support.project import real_data
 

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy.dialects import mssql, oracle
 
-from headrace.basics.errors import HeadraceError
-from headrace.sources.database.other import kinds
-from headrace.sources.database.other.instants import require_instants, require_no_oracle_zone
-from headrace.sources.database.other.isolation import begin_snapshot
-from headrace.sources.database.other.selection import of_columns
+from headrace.errors import HeadraceError
+from headrace.sources.database.sqlalchemy import kinds
+from headrace.sources.database.sqlalchemy.instants import require_instants, require_no_oracle_zone
+from headrace.sources.database.sqlalchemy.isolation import begin_snapshot
+from headrace.sources.database.sqlalchemy.selection import of_columns
 
 
 def test_oracle_is_asked_for_its_zoned_timestamps_in_utc():

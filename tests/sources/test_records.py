@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from headrace import Integer, Number, Records, Table, rowwise
-from headrace.basics.errors import UsageError
+from headrace.errors import UsageError
 from support.examples import copy_program, run_script
 from support.web import Response
 
@@ -179,7 +179,7 @@ def test_a_merge_upserts_and_the_last_duplicate_wins(project, warehouse):
 
 @pytest.mark.parametrize("size", [1, 2, 3])
 def test_a_float_beside_other_kinds_loses_nothing_wherever_a_batch_ends(project, warehouse, monkeypatch, size):
-    monkeypatch.setattr("headrace.sources.given._DICTS_AT_ONCE", size)
+    monkeypatch.setattr("headrace.sources.python_rows._DICTS_AT_ONCE", size)
     exact = Decimal("0.12345678901234567890123")
     rows = [{"n": 1.5, "j": 1.5}, {"n": exact, "j": [1]}, {"n": 2.5, "j": 2.5}]
     project.load(Records(rows.copy), APPEND)

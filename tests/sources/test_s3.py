@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from headrace import Files
-from headrace.basics.errors import HeadraceError, TransientError
+from headrace.errors import HeadraceError, TransientError
 from headrace.sources.files.stores.s3 import S3Store, _refusal
 from support.postgres import free_port
 

@@ -79,8 +79,8 @@ class ClickHouse:
 
     def rows(self, statements):
         """Gives the rows of the last one."""
-        from headrace.basics.project import Project
         from headrace.destinations.clickhouse.session import open_session
+        from headrace.system.project import Project
 
         *first, last = statements.split("; ")
         with open_session(Project(self._root)) as session:

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from headrace import Pipeline, Table
-from headrace.basics.project import Project
+from headrace.contracts.context import Options
 from headrace.graph.runner import run_pipelines
-from headrace.warehouse.context import Options
+from headrace.system.project import Project
 
 REPOSITORY = Path(__file__).parents[2]
 

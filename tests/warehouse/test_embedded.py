@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from headrace import HeadraceError
-from headrace.basics.locks import is_locked
-from headrace.basics.project import Project
+from headrace.system.locks import is_locked
+from headrace.system.project import Project
 from headrace.warehouse.embedded import Embedded
 from headrace.warehouse.programs import find_programs
 from support.postgres import Db

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from headrace import Files
+from headrace.clients.postgres.address import Address
 from headrace.warehouse import migrations, runs
-from headrace.warehouse.address import Address
 
 FILE = Files("t.csv")
 

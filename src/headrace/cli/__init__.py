@@ -11,9 +11,9 @@ from typing import Any
 import click
 
 from headrace import __version__
-from headrace.basics.errors import BusyError, HeadraceError, UsageError, nearest
-from headrace.basics.settings import redact
 from headrace.cli.workspace import Workspace
+from headrace.errors import BusyError, HeadraceError, UsageError, nearest
+from headrace.settings import redact
 
 _NAMES = ["run", "load", "inspect", "split", "status", "rejects", "report", "sql", "db", "dashboard", "cron", "init"]
 

@@ -13,19 +13,19 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from headrace.basics.errors import HeadraceError, NoConnectionFree
-from headrace.basics.extras import import_extra
-from headrace.basics.locks import locked
-from headrace.basics.outcome import Outcome
-from headrace.basics.parts import digest
-from headrace.basics.project import Project
-from headrace.basics.settings import redact
-from headrace.graph.health import is_stale
-from headrace.graph.interrupts import stopping
-from headrace.graph.limits import Limits
-from headrace.graph.spec import Spec
+from headrace.contracts.outcome import Outcome
+from headrace.contracts.parts import digest
+from headrace.engine.connection_limits import Limits
+from headrace.engine.health import is_stale
+from headrace.engine.interrupts import stopping
+from headrace.errors import HeadraceError, NoConnectionFree
+from headrace.pipeline.spec import Spec
+from headrace.settings import redact
+from headrace.system.extras import import_extra
+from headrace.system.locks import locked
+from headrace.system.project import Project
 from headrace.warehouse.access import open_warehouse
-from headrace.warehouse.runs import standing
+from headrace.warehouse.runs import status
 
 _KEPT_UNSENT = 20
 _LONGEST_ERROR = 1000
@@ -104,7 +104,7 @@ def _note_staleness(known: Mapping[str, _Known], project: Project, specs: Sequen
         try:
             with open_warehouse(project) as cursor:
                 for spec in watched:
-                    known[spec.name].stale = is_stale(spec, standing(cursor, spec.owner))
+                    known[spec.name].stale = is_stale(spec, status(cursor, spec.owner))
         except HeadraceError as error:
             return error if isinstance(error, NoConnectionFree) else None
     return None

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import click
 
-from headrace.basics.errors import HeadraceError, UsageError
-from headrace.basics.project import ENTRY_POINT
 from headrace.cli.workspace import Workspace
+from headrace.errors import HeadraceError, UsageError
+from headrace.system.project import ENTRY_POINT
 
 _SCRIPT = "run_pipeline.sh"
 

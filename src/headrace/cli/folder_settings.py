@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from headrace.basics.settings import load_env
+from headrace.settings import load_env
 
 _NAMES_A_WAREHOUSE = re.compile(rb"(?m)^[^\w#]*(?:export\s+)?(?:WAREHOUSE_URL|LOCAL_DB_NAME)\b[ \t=:'\"]*[^\s=:'\"#]")
 _WAREHOUSE_SETTINGS = ("WAREHOUSE_URL", *(f"LOCAL_DB_{end}" for end in ("NAME", "USER", "PASSWORD", "HOST", "PORT")))
@@ -22,7 +22,7 @@ def load_folder_env(folder: Path) -> None:
 
 def warehouse_in_words(own_folder: Path) -> str:
     """Without its password."""
-    from headrace.warehouse.address import Address
+    from headrace.clients.postgres.address import Address
 
     if not (address := Address.of("warehouse")):
         return f"your own, embedded in {own_folder}"

@@ -2,7 +2,7 @@
 
 import os
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 
 _PATIENCE_SECONDS = 10
 
@@ -12,7 +12,7 @@ def ping() -> None:
         return
     import requests
 
-    from headrace.basics.http import Session
+    from headrace.clients.http import Session
 
     try:
         with Session() as session, session.get(url, timeout=_PATIENCE_SECONDS, stream=True) as response:

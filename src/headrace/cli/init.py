@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from headrace.basics.errors import UsageError
+from headrace.errors import UsageError
 
 
 @click.command()

@@ -9,26 +9,26 @@ from typing import Any, TypeVar, cast
 
 import pyarrow as pa
 
-from headrace.basics.batches import LINE, PART, as_text, table_of
-from headrace.basics.errors import GuardError, HeadraceError
-from headrace.basics.parallel import Workers
-from headrace.basics.parts import PartsHeld
-from headrace.basics.types import tag, unify
-from headrace.basics.values import from_arrow
+from headrace.arrow.batches import LINE, PART, as_text, table_of
+from headrace.arrow.types import tag, unify
+from headrace.arrow.values import from_arrow
+from headrace.contracts.parts import PartsHeld
 from headrace.destinations.postgres import Table
-from headrace.graph import arrow_files
-from headrace.graph.checkpoint import MANIFEST, Checkpoint
-from headrace.graph.extract import extract
-from headrace.graph.guards import guard_rejects
-from headrace.graph.offline import first_load
-from headrace.graph.plan import Plan
-from headrace.graph.spec import Spec
-from headrace.graph.validate import validate
+from headrace.engine.checkpoints import arrow_files
+from headrace.engine.checkpoints.checkpoint import MANIFEST, Checkpoint
+from headrace.engine.guards import guard_rejects
+from headrace.engine.offline import first_load
+from headrace.engine.plan import Plan
+from headrace.engine.stages.extract import extract
+from headrace.engine.stages.validate import validate
+from headrace.errors import GuardError, HeadraceError
+from headrace.pipeline.spec import Spec
 from headrace.quality.profile import Profile
 from headrace.sources.base import Unreadable
 from headrace.sources.files import Files
 from headrace.sources.files.formats.content import CutShort
 from headrace.sources.files.reader import FileReader
+from headrace.system.threads import Workers
 from headrace.warehouse.ledger import Owner
 
 T = TypeVar("T")

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import click
 
-from headrace.basics.parts import MODES, Mode
 from headrace.cli.file_options import file_options, places
 from headrace.cli.run import run_and_exit, run_options
 from headrace.cli.workspace import Workspace
+from headrace.contracts.parts import MODES, Mode
 
 
 class _Share(click.ParamType):  # type: ignore[type-arg]
@@ -28,7 +28,7 @@ class _Share(click.ParamType):  # type: ignore[type-arg]
 
 def _column_names(context: click.Context, parameter: click.Parameter, values: Iterable[str]) -> list[str]:
     """People name a column as their file does."""
-    from headrace.basics.names import snake_case
+    from headrace.contracts.names import snake_case
 
     return [snake_case(name) or name for value in values for name in value.split(",")]
 

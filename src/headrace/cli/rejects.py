@@ -4,10 +4,10 @@ import sys
 
 import click
 
-from headrace.basics.errors import UsageError, nearest
 from headrace.cli.terminal import printable
 from headrace.cli.wording import counted, shortened, values_of
 from headrace.cli.workspace import Workspace
+from headrace.errors import UsageError, nearest
 
 _ROWS_ON_A_TERMINAL = 20
 

@@ -11,7 +11,7 @@ from psycopg2.extensions import new_type, register_type, string_types
 
 from headrace.cli.terminal import printable
 from headrace.cli.wording import counted
-from headrace.warehouse.connection import Cursor
+from headrace.clients.postgres.connection import Cursor
 
 _ROWS_ON_A_TERMINAL = 200
 _WIDEST_CELL = 80

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from headrace.basics.errors import HeadraceError
 from headrace.cli.workspace import Workspace
+from headrace.errors import HeadraceError
 
 if TYPE_CHECKING:
     from headrace.graph.pipeline import Pipeline
@@ -65,9 +65,9 @@ def run_and_exit(
     from headrace.cli.alerts import tell_changes
     from headrace.cli.heartbeat import ping
     from headrace.cli.summary import exit_status, print_json, print_summary
+    from headrace.contracts.context import Options
     from headrace.graph.runner import run_pipelines
     from headrace.warehouse.access import require_valid_settings
-    from headrace.warehouse.context import Options
 
     gc.set_threshold(100_000)  # a run makes many objects and few cycles
     project, options, started = workspace.project, Options(**flags), time.time()

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headrace.basics.errors import HeadraceError, UsageError
 from headrace.cli.workspace import Workspace
+from headrace.errors import HeadraceError, UsageError
 
 if TYPE_CHECKING:
-    from headrace.warehouse.connection import Cursor
+    from headrace.clients.postgres.connection import Cursor
 
 _QUOTE_OR_COMMENT = re.compile(
     r"""(?P<comment>--[^\n]*|/\*.*?\*/) | \b[eE]'(?:\\.|[^'\\])*'? | '[^']*'? | "[^"]*"?
@@ -41,8 +41,8 @@ def sql(workspace: Workspace, query: str | None) -> None:
       headrace sql "SELECT * FROM sales LIMIT 5"
       headrace sql "SELECT * FROM sales" > sales.csv
     """
+    from headrace.clients.postgres.connection import Cursor, connect
     from headrace.warehouse.access import WAREHOUSE, warehouse_address
-    from headrace.warehouse.connection import Cursor, connect
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with closing(connect(warehouse_address(workspace.project), WAREHOUSE)) as connection:
@@ -81,7 +81,7 @@ def _bare(statement: str) -> str:
 
 def _execute(cursor: "Cursor", query: str) -> None:
     from headrace.cli.rows import print_query
-    from headrace.warehouse.connection import explained
+    from headrace.clients.postgres.connection import explained
 
     if query.strip("; \n") in ("\\d", "\\dt"):
         query = _TABLES

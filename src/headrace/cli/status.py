@@ -13,7 +13,7 @@ from headrace.cli.wording import ago
 from headrace.cli.workspace import Workspace
 
 if TYPE_CHECKING:
-    from headrace.graph.health import Health
+    from headrace.engine.health import Health
 
 
 @click.command()

@@ -7,9 +7,9 @@ from textwrap import indent
 
 import click
 
-from headrace.basics.outcome import Outcome
 from headrace.cli.terminal import print_aligned, printable
 from headrace.cli.wording import values_of
+from headrace.contracts.outcome import Outcome
 
 _REASONS_SHOWN = 5
 

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from headrace.basics.errors import HeadraceError, UsageError, nearest
-from headrace.basics.project import ENTRY_POINT, Project
-from headrace.basics.settings import load_env
 from headrace.cli.folder_settings import load_folder_env, warehouse_in_words
+from headrace.errors import HeadraceError, UsageError, nearest
+from headrace.settings import load_env
+from headrace.system.project import ENTRY_POINT, Project
 
 if TYPE_CHECKING:
-    from headrace.graph.health import Health
+    from headrace.clients.postgres.connection import Cursor
+    from headrace.engine.health import Health
     from headrace.graph.pipeline import Pipeline
-    from headrace.graph.spec import Spec
-    from headrace.warehouse.connection import Cursor
+    from headrace.pipeline.spec import Spec
 
 
 @dataclass
@@ -82,8 +82,8 @@ class Workspace:
     @contextmanager
     def surveyed(self) -> Iterator[tuple["Cursor", list["Health"]]]:
         """The open warehouse, and how each pipeline is doing."""
-        from headrace.graph.health import survey
-        from headrace.graph.limits import BRIEF_SECONDS, open_when_free
+        from headrace.engine.connection_limits import BRIEF_SECONDS, open_when_free
+        from headrace.engine.health import survey
 
         self.tell_warehouse()
         specs = self.specs() if self.in_project else None
@@ -105,7 +105,7 @@ class Workspace:
 
 
 def _import(path: Path) -> dict[str, Any]:
-    from headrace.basics.functions import located, user_code
+    from headrace.contracts.functions import located, user_code
 
     spec = spec_from_file_location(path.stem, path)
     assert spec and spec.loader

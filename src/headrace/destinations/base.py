@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Container, Iterator, Mapping, 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from headrace.basics.declarations import Declaration
-from headrace.basics.errors import GuardError
-from headrace.basics.parts import Mode, PartsHeld
-from headrace.warehouse.context import Context
+from headrace.contracts.context import Context
+from headrace.contracts.parts import Mode, PartsHeld
+from headrace.declarations import Declaration
+from headrace.errors import GuardError
 from headrace.warehouse.ledger import Ledger
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Change:
         """All the rows, in one frame of Arrow dtypes."""
         import pyarrow as pa
 
-        from headrace.basics.batches import conform
+        from headrace.arrow.batches import conform
         from headrace.frames.convert import to_arrow_frame
 
         tables = [conform(batch, self.schema) for batch in self.batches()]
@@ -73,7 +73,7 @@ class Change:
 
     def sample(self, count: int) -> list[dict[str, str | None]]:
         """The first few rows, as text."""
-        from headrace.basics.batches import as_text, conform
+        from headrace.arrow.batches import as_text, conform
 
         first = next(filter(len, self.batches()), None)
         rows = conform(first[:count], self.schema) if first else self.schema.empty_table()

@@ -8,11 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import as_integers, flat, table_of
-from headrace.basics.decimals import to_decimal
-from headrace.basics.errors import HeadraceError
-from headrace.basics.types import INFINITY, TIMESTAMP, is_numeric_text, tag
-from headrace.basics.values import Column, from_arrow, from_python
+from headrace.arrow.batches import as_integers, flat, table_of
+from headrace.arrow.decimals import to_decimal
+from headrace.arrow.types import INFINITY, TIMESTAMP, is_numeric_text, tag
+from headrace.arrow.values import Column, from_arrow, from_python
+from headrace.errors import HeadraceError
 from headrace.frames.array import ExactArray
 from headrace.frames.numbers import Numbers, Origin
 from headrace.frames.storing import to_column

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import conform, table_of
-from headrace.basics.types import tag
+from headrace.arrow.batches import conform, table_of
+from headrace.arrow.types import tag
 
 _WHOLE_NUMBER_AS_FLOAT = r"\d\.0(\D|$)"
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from headrace.basics.batches import flat
-from headrace.basics.types import is_numeric_text
+from headrace.arrow.batches import flat
+from headrace.arrow.types import is_numeric_text
 from headrace.frames.arithmetic import Operator, divide_exactly
 from headrace.frames.array import ExactArray
 from headrace.frames.convert import as_timestamps, frame_of

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from headrace.basics.decimals import most_digits
-from headrace.basics.types import fixed_scale, is_numeric_text, tag
+from headrace.arrow.decimals import most_digits
+from headrace.arrow.types import fixed_scale, is_numeric_text, tag
 
 BOOLEAN, WHOLE, FLOAT = pa.bool_(), pa.int64(), pa.float64()
 MIXED = pa.string()

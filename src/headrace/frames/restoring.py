@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import as_integers, as_text, flat, table_of
-from headrace.basics.types import INFINITY, TIMESTAMP, tag, tagged
-from headrace.basics.values import Column, from_python
+from headrace.arrow.batches import as_integers, as_text, flat, table_of
+from headrace.arrow.types import INFINITY, TIMESTAMP, tag, tagged
+from headrace.arrow.values import Column, from_python
 from headrace.frames.array import ExactArray
 from headrace.frames.convert import DAY, as_timestamps, columns_of_frame, from_series, is_exact, python_values, to_array
 

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import as_text, joined
-from headrace.basics.errors import HeadraceError
-from headrace.basics.types import base_type, sql_type
+from headrace.arrow.batches import as_text, joined
+from headrace.arrow.types import base_type, sql_type
+from headrace.errors import HeadraceError
 
 _SAMPLE_ROWS = 100
 _REPEATS = 5

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.decimals import USUAL_WHOLE_DIGITS
-from headrace.basics.types import is_numeric_text, text_field
-from headrace.basics.values import Column, from_python
+from headrace.arrow.decimals import USUAL_WHOLE_DIGITS
+from headrace.arrow.types import is_numeric_text, text_field
+from headrace.arrow.values import Column, from_python
 from headrace.frames import arithmetic
 from headrace.frames.numbers import BOOLEAN, FLOAT, FLOAT_DIGITS, MAX_FLOAT_SCALE, MIXED, WHOLE, Numbers, padded
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import as_text, joined
+from headrace.arrow.batches import as_text, joined
 from headrace.frames.array import ExactArray
 from headrace.frames.convert import ROW
 from headrace.frames.numbers import Numbers, Origin

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from headrace.basics.batches import LINE, PART, conform, flat, joined, runs_of, text_bytes, with_origin
-from headrace.basics.errors import HeadraceError, nearest
-from headrace.basics.functions import name_of, rowwise, user_code
-from headrace.basics.names import column_names, distinct_headers
-from headrace.basics.parts import WHOLE
-from headrace.basics.source_text import as_source_text
+from headrace.arrow.batches import LINE, PART, conform, flat, joined, runs_of, text_bytes, with_origin
+from headrace.arrow.source_text import as_source_text
+from headrace.contracts.functions import name_of, rowwise, user_code
+from headrace.contracts.names import column_names, distinct_headers
+from headrace.contracts.parts import WHOLE
+from headrace.errors import HeadraceError, nearest
 from headrace.frames import gaps, tracing
 from headrace.frames.convert import ROW, to_frame
 from headrace.frames.restoring import restore

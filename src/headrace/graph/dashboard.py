@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.locks import is_locked, locked
-from headrace.basics.project import Project
+from headrace.errors import HeadraceError
+from headrace.system.locks import is_locked, locked
+from headrace.system.project import Project
 
 USUAL_PORT = 8082
 _KEEP_TASKS_SECONDS = 3600

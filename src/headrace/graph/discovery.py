@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import luigi
 
-from headrace.basics.errors import UsageError
+from headrace.errors import UsageError
 
 if TYPE_CHECKING:
     from headrace.graph.pipeline import Pipeline

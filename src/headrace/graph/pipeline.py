@@ -14,26 +14,26 @@ from typing import Any, ClassVar
 import luigi
 from luigi.task import flatten
 
-from headrace.basics.durations import Duration
-from headrace.basics.errors import HeadraceError, UsageError
-from headrace.basics.names import snake_case
-from headrace.basics.outcome import Outcome
-from headrace.basics.progress import Progress
-from headrace.basics.project import Project
-from headrace.basics.settings import load_env, redact
+from headrace.contracts.names import snake_case
+from headrace.contracts.outcome import Outcome
 from headrace.destinations.base import Destination
-from headrace.graph.attempt import Attempt
+from headrace.engine.attempt import Attempt
+from headrace.engine.interrupts import stopping
+from headrace.errors import HeadraceError, UsageError
 from headrace.graph.discovery import namesakes, register
 from headrace.graph.forceable import ForceableTask
-from headrace.graph.interrupts import stopping
 from headrace.graph.receipts import Receipts
 from headrace.graph.run import Run
 from headrace.graph.script import note_start, prepare_script
-from headrace.graph.spec import Spec
-from headrace.graph.words import require_known_words
+from headrace.pipeline.spec import Spec
+from headrace.pipeline.typos import require_known_words
 from headrace.quality.checks import Check
 from headrace.quality.columns import Column
+from headrace.settings import load_env, redact
 from headrace.sources.base import Source
+from headrace.system.durations import Duration
+from headrace.system.progress import Progress
+from headrace.system.project import Project
 
 _CLASS_MAKERS = ("abc", "types", "luigi.task_register", __name__)
 

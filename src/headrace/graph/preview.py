@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from headrace.basics.errors import UsageError
 from headrace.destinations.postgres import Table
+from headrace.errors import UsageError
 from headrace.graph.pipeline import Pipeline
 from headrace.sources.base import Source
 from headrace.sources.files import Files
@@ -29,7 +29,7 @@ def preview(pipeline: type[Pipeline] | Pipeline, data: Any) -> Preview:
     result = headrace.preview(Orders, [{"order_id": "A1", "amount": "-5"}])
     assert list(result.rejects["reason"]) == ["amount is not negative"]
     """
-    from headrace.graph.offline import rows_and_rejects
+    from headrace.engine.offline import rows_and_rejects
 
     if (spec := getattr(pipeline, "spec", None)) is None:
         raise UsageError("preview takes a pipeline that has a `source` and an `into`.", "Write preview(Orders, data).")

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from headrace.basics.outcome import Outcome
-from headrace.basics.project import Project
+from headrace.contracts.outcome import Outcome
+from headrace.system.project import Project
 
 _KEEP_SECONDS = 7 * 86_400
 

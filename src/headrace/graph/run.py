@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from luigi.worker import Worker
 
-from headrace.warehouse.context import Options
+from headrace.contracts.context import Options
 
 _VARIABLE = "HEADRACE_RUN"
 

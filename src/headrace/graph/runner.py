@@ -10,19 +10,19 @@ import luigi
 from luigi.task import flatten
 from luigi.task_register import Register
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.outcome import Outcome, State
-from headrace.basics.project import Project
-from headrace.basics.settings import redact
+from headrace.contracts.context import Options
+from headrace.contracts.outcome import Outcome, State
+from headrace.engine.connection_limits import BRIEF_SECONDS, open_when_free
+from headrace.engine.interrupts import Interrupted, interruptible, passing_signals_on, stopping
+from headrace.engine.turns import WORKERS, Rank, leading, rank
+from headrace.errors import HeadraceError
 from headrace.graph.discovery import require_distinct_names
-from headrace.graph.interrupts import Interrupted, interruptible, passing_signals_on, stopping
-from headrace.graph.limits import BRIEF_SECONDS, open_when_free
 from headrace.graph.pipeline import Pipeline, with_requirements
 from headrace.graph.receipts import Receipts
 from headrace.graph.run import Run
 from headrace.graph.scheduler import build
-from headrace.graph.turns import WORKERS, Rank, leading, rank
-from headrace.warehouse.context import Options
+from headrace.settings import redact
+from headrace.system.project import Project
 from headrace.warehouse.runs import record_waiting
 
 _MANY_BUSY = 4

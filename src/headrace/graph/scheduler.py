@@ -11,11 +11,11 @@ import luigi
 from luigi.scheduler import Scheduler
 from luigi.worker import Worker
 
-from headrace.basics.parts import digest
-from headrace.basics.project import Project
-from headrace.basics.settings import redact
+from headrace.contracts.parts import digest
 from headrace.graph.dashboard import dashboard_port
 from headrace.graph.run import Run
+from headrace.settings import redact
+from headrace.system.project import Project
 
 OnFailure = Callable[[str, str], bool]
 """Takes a failed task's id and the reason. Returns whether the tasks that require it run all the same."""

@@ -8,11 +8,11 @@ from types import TracebackType
 
 import luigi
 
-from headrace.basics.errors import UsageError
-from headrace.basics.functions import located
-from headrace.basics.project import ENTRY_POINT
-from headrace.basics.settings import load_env
+from headrace.contracts.functions import located
+from headrace.errors import UsageError
 from headrace.graph.discovery import named_in
+from headrace.settings import load_env
+from headrace.system.project import ENTRY_POINT
 
 _show_other_errors = sys.excepthook
 

@@ -8,17 +8,17 @@ from typing import Any, ClassVar
 import luigi
 import pyarrow as pa
 
-from headrace.basics.errors import TransientError
-from headrace.basics.imports import hidden
-from headrace.basics.parts import digest
-from headrace.basics.settings import redact, setting_digests
-from headrace.graph.checkpoint import Checkpoint
-from headrace.graph.code import FORMAT
-from headrace.graph.flow import Flow
+from headrace.contracts.parts import digest
+from headrace.engine.checkpoints.checkpoint import Checkpoint
+from headrace.engine.plan import Plan
+from headrace.engine.stages.flow import Flow
+from headrace.errors import TransientError
 from headrace.graph.forceable import ForceableTask
-from headrace.graph.plan import Plan
 from headrace.graph.run import Run
 from headrace.graph.scheduler import build, show_under
+from headrace.pipeline.fingerprint import FORMAT
+from headrace.settings import redact, setting_digests
+from headrace.system.imports import hidden
 
 
 @dataclass(eq=False, repr=False)  # Luigi spells out a task's arguments each time that it looks one up

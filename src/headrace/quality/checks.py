@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from headrace.basics.errors import HeadraceError, UsageError
-from headrace.basics.functions import rowwise, user_code
+from headrace.contracts.functions import rowwise, user_code
+from headrace.errors import HeadraceError, UsageError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -26,7 +26,7 @@ class Check:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        from headrace.basics.batches import flat
+        from headrace.arrow.batches import flat
         from headrace.frames.convert import ROW
         from headrace.frames.nullable import to_nullable_frame
 

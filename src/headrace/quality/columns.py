@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
-from headrace.basics.declarations import Declaration, as_names
-from headrace.basics.errors import UsageError, require_choice
-from headrace.basics.spelling import Spelling
+from headrace.contracts.spelling import Spelling
+from headrace.declarations import Declaration, as_names
+from headrace.errors import UsageError, require_choice
 from headrace.quality.reading import PERCENT
 
 

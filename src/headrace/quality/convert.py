@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import text_bounds
-from headrace.basics.types import base_type, sql_type, text_field
+from headrace.arrow.batches import text_bounds
+from headrace.arrow.types import base_type, sql_type, text_field
 from headrace.quality.dates import read_times
 from headrace.quality.gaps import usual_gaps, without
 from headrace.quality.numbers import read_decimals, read_floats, read_integers

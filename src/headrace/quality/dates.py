@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.types import TIMESTAMP, TIMESTAMP_UTC
+from headrace.arrow.types import TIMESTAMP, TIMESTAMP_UTC
 from headrace.quality.reading import Reading
 
 _TYPES = {"date": pa.date32(), "timestamp": TIMESTAMP, "instant": TIMESTAMP_UTC}

@@ -6,8 +6,8 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import LINE, PART, flat, table_of, text_bytes
-from headrace.basics.types import tag
+from headrace.arrow.batches import LINE, PART, flat, table_of, text_bytes
+from headrace.arrow.types import tag
 
 _USUAL_WORDS = ["null", "\\n", "n/a", "#n/a"]
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import text_bounds, text_bytes
-from headrace.basics.decimals import to_decimal
+from headrace.arrow.batches import text_bounds, text_bytes
+from headrace.arrow.decimals import to_decimal
 from headrace.quality.reading import ANY_SIGN, PERCENT, Reading
 
 CURRENCY = r"(?:[A-Z]?[A-QS-Z]|[ABE-Z]?R)?\p{Sc}"

@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import as_text
-from headrace.basics.types import base_type, sql_type
+from headrace.arrow.batches import as_text
+from headrace.arrow.types import base_type, sql_type
 
 
 @dataclass

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import (
+from headrace.arrow.batches import (
     LINE,
     PART,
     as_text,
@@ -19,18 +19,18 @@ from headrace.basics.batches import (
     table_of,
     text_bytes,
 )
-from headrace.basics.parts import Reject
-from headrace.basics.settings import noting_settings
-from headrace.basics.types import tag
-from headrace.basics.values import to_json
+from headrace.arrow.types import tag
+from headrace.arrow.values import to_json
+from headrace.contracts.parts import Reject
 from headrace.quality.checks import Check
 from headrace.quality.columns import Column
 from headrace.quality.convert import ESCAPED_NUL, Converted, convert, field_of, kind_of, trimmed
-from headrace.quality.evidence import Advice, Decision
 from headrace.quality.gaps import named_gaps, usual_gaps, without, without_named_gaps
+from headrace.quality.inference.evidence import Advice, Decision
 from headrace.quality.numbers import NO_PERCENT_SIGN
 from headrace.quality.profile import Profile
 from headrace.quality.reading import PERCENT, Reading
+from headrace.settings import noting_settings
 
 
 @dataclass

@@ -7,20 +7,20 @@ from functools import partial
 
 import pyarrow as pa
 
-from headrace.basics.batches import LINE, PART, as_text, data_of, data_schema, joined, table_of
-from headrace.basics.errors import HeadraceError, nearest
-from headrace.basics.names import snake_case
-from headrace.basics.parallel import Workers, in_threads
-from headrace.basics.spelling import Spelling
-from headrace.basics.types import tag, unify
+from headrace.arrow.batches import LINE, PART, as_text, data_of, data_schema, joined, table_of
+from headrace.arrow.types import tag, unify
+from headrace.contracts.names import snake_case
+from headrace.contracts.spelling import Spelling
+from headrace.errors import HeadraceError, nearest
 from headrace.quality.checks import Check
 from headrace.quality.columns import Column
 from headrace.quality.convert import convert, field_of
-from headrace.quality.evidence import Decision
 from headrace.quality.gaps import without_named_gaps
+from headrace.quality.inference.evidence import Decision
+from headrace.quality.inference.survey import Survey
 from headrace.quality.reading import GAP_WORDS, NUMBERS, TIMES, Reading
 from headrace.quality.rules import Rules, Validated
-from headrace.quality.survey import Survey
+from headrace.system.threads import Workers, in_threads
 
 
 class TypesChanged(Exception):

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
-from headrace.basics.declarations import Declaration, as_names
-from headrace.basics.errors import HeadraceError
-from headrace.basics.parts import Mode, Part, Reject
-from headrace.basics.settings import Setting, not_set
-from headrace.basics.spelling import Spelling
+from headrace.contracts.context import Context
+from headrace.contracts.parts import Mode, Part, Reject
+from headrace.contracts.spelling import Spelling
+from headrace.declarations import Declaration, as_names
+from headrace.errors import HeadraceError
+from headrace.settings import Setting, not_set
 from headrace.warehouse.access import is_embedded
-from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
 
 if TYPE_CHECKING:
@@ -188,9 +188,9 @@ class Source(Declaration):
         return Spelling()
 
     def open(self, context: Context, ledger: Ledger) -> Reader:
-        from headrace.sources.own import OwnReader
+        from headrace.sources.custom import CustomReader
 
-        return OwnReader(self)
+        return CustomReader(self)
 
 
 def resolve(value: str | Setting, ledger: Ledger) -> tuple[str, bool]:

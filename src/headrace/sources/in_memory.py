@@ -5,15 +5,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from headrace.basics.batches import as_text, table_of
-from headrace.basics.parts import Part
-from headrace.basics.spelling import Spelling
-from headrace.basics.types import tag, tagged
-from headrace.basics.values import Column
+from headrace.arrow.batches import as_text, table_of
+from headrace.arrow.types import tag, tagged
+from headrace.arrow.values import Column
+from headrace.contracts.context import Context
+from headrace.contracts.parts import Part
+from headrace.contracts.spelling import Spelling
 from headrace.sources.base import Listing, Reader, Rows, Source
 from headrace.sources.files import Files
-from headrace.sources.given import tables_of
-from headrace.warehouse.context import Context
+from headrace.sources.python_rows import tables_of
 from headrace.warehouse.ledger import Ledger
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from headrace.basics.project import Project
-from headrace.warehouse.address import Address
-from headrace.warehouse.connection import Connection, Cursor, connect, explained, one
+from headrace.clients.postgres.address import Address
+from headrace.clients.postgres.connection import Connection, Cursor, connect, explained, one
+from headrace.system.project import Project
 from headrace.warehouse.embedded import Embedded
 from headrace.warehouse.migrations import migrate
 

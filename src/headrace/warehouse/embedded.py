@@ -13,10 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from headrace.basics.errors import HeadraceError, TransientError
-from headrace.basics.locks import is_locked, locked
-from headrace.basics.project import Project
-from headrace.warehouse.address import Address, url_of
+from headrace.clients.postgres.address import Address, url_of
+from headrace.errors import HeadraceError, TransientError
+from headrace.system.locks import is_locked, locked
+from headrace.system.project import Project
 from headrace.warehouse.programs import find_programs
 
 _PATIENCE = 120

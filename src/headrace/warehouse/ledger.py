@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, cast
 
 from psycopg2.errors import LockNotAvailable
 
-from headrace.basics.errors import BusyError
-from headrace.basics.parts import Part
-from headrace.warehouse.connection import Connection, Cursor, one
+from headrace.clients.postgres.connection import Connection, Cursor, one
+from headrace.contracts.parts import Part
+from headrace.errors import BusyError
 
 
 class Owner(NamedTuple):
@@ -27,7 +27,7 @@ class LedgerMoved(BusyError):
 
 
 @dataclass(frozen=True)
-class Memory:
+class LoadState:
     """What a load leaves for the next one."""
 
     code: str = ""
@@ -63,7 +63,7 @@ class Ledger:
     last_part: int = 0
     """The highest id that a part has had."""
     rows: int | None = None
-    memory: Memory = field(default_factory=Memory)
+    memory: LoadState = field(default_factory=LoadState)
 
     @classmethod
     def read(cls, cursor: Cursor, destination: str) -> "Ledger":
@@ -75,7 +75,9 @@ class Ledger:
         if not (row := cursor.fetchone()):
             return cls(cursor, destination)
         id_, name, adhoc, generation, stamp, last_part, rows, memory = row
-        return cls(cursor, destination, id_, Owner(name, adhoc), generation, stamp, last_part, rows, Memory(**memory))
+        return cls(
+            cursor, destination, id_, Owner(name, adhoc), generation, stamp, last_part, rows, LoadState(**memory)
+        )
 
     @cached_property
     def parts(self) -> dict[str, Part]:

@@ -2,8 +2,8 @@
 
 from psycopg2.errors import InsufficientPrivilege
 
-from headrace.basics.errors import HeadraceError
-from headrace.warehouse.connection import Cursor, one, transaction
+from headrace.clients.postgres.connection import Cursor, one, transaction
+from headrace.errors import HeadraceError
 
 STEPS = [
     """

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from headrace.warehouse.connection import Cursor, one
+from headrace.clients.postgres.connection import Cursor, one
 from headrace.warehouse.ledger import Owner
 
 

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.locks import locked
-from headrace.warehouse.connection import OLDEST_VERSION
+from headrace.clients.postgres.connection import OLDEST_VERSION
+from headrace.errors import HeadraceError
+from headrace.system.locks import locked
 
 INSTALLED_VERSION = 18
 _USUAL_PLACES = (

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Collection, Iterable, Mapping
 
-from headrace.warehouse.connection import Cursor, one
+from headrace.clients.postgres.connection import Cursor, one
 from headrace.warehouse.ledger import delete_by_part
 
 WITHHELD = "withheld, as an excluded value could be anywhere in this row"

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import NamedTuple
 
-from headrace.basics.outcome import Outcome
-from headrace.warehouse.connection import Cursor, one
+from headrace.clients.postgres.connection import Cursor, one
+from headrace.contracts.outcome import Outcome
 from headrace.warehouse.ledger import Owner
 
 KEPT_LOADS = 500
@@ -15,7 +15,7 @@ KEPT_FAILURES = 100
 _NO_WAIT = "SET LOCAL synchronous_commit = off;"
 
 
-class Standing(NamedTuple):
+class RunStatus(NamedTuple):
     running: bool
     """Stays true after a run is killed."""
     waiting: str
@@ -30,12 +30,12 @@ class Standing(NamedTuple):
     way_on: str
 
 
-def standing(cursor: Cursor, owner: Owner) -> Standing | None:
+def status(cursor: Cursor, owner: Owner) -> RunStatus | None:
     cursor.execute(
-        f"SELECT {', '.join(Standing._fields)} FROM headrace.pipelines WHERE (name, adhoc) = (%s, %s)", owner
+        f"SELECT {', '.join(RunStatus._fields)} FROM headrace.pipelines WHERE (name, adhoc) = (%s, %s)", owner
     )
     row = cursor.fetchone()
-    return Standing._make(row) if row else None
+    return RunStatus._make(row) if row else None
 
 
 def only_held(cursor: Cursor, owner: Owner) -> bool:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from psycopg2.sql import SQL, Identifier
 
-from headrace.warehouse.connection import Cursor
+from headrace.clients.postgres.connection import Cursor
 
 Columns = list[dict[str, Any]]
 """As in `Outcome.profile`."""

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from headrace import Database
-from headrace.sources.database import pages
+from headrace.sources.database.postgres import pages
 from support.postgres import Server
 from support.project import wait_until
 

@@ -8,7 +8,7 @@ import psycopg2
 import pytest
 
 from headrace import Database, Table
-from headrace.sources.database import pages, time_limit
+from headrace.sources.database.postgres import pages, time_limit
 from support.postgres import UNUSUAL, direct
 from support.project import wait_until
 from support.proxy import CountingProxy

@@ -179,8 +179,8 @@ def test_an_extensions_type_is_kept_where_the_warehouse_has_it(project, source, 
 
 @pytest.mark.parametrize("transform", [None, rowwise(lambda rows: rows), lambda rows: rows])
 def test_a_nan_far_down_a_column_of_money_changes_no_value(project, warehouse, source, monkeypatch, transform):
-    monkeypatch.setattr("headrace.sources.database.transfer.BATCH_BYTES", 2000)
-    monkeypatch.setattr("headrace.basics.batches._enough_bytes", lambda table: 500)
+    monkeypatch.setattr("headrace.sources.database.postgres.transfer.BATCH_BYTES", 2000)
+    monkeypatch.setattr("headrace.arrow.batches._enough_bytes", lambda table: 500)
     source.execute(
         "CREATE TABLE t AS SELECT (CASE WHEN n = 700 THEN 'NaN' ELSE (n - 1) / 1e6 END)::numeric(9,6) AS rate"
         " FROM generate_series(1, 1000) n"

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from headrace import Files
-from headrace.basics.batches import BATCH_BYTES
+from headrace.arrow.batches import BATCH_BYTES
 
 FILE = Files("f.csv")
 

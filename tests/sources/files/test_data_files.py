@@ -9,8 +9,8 @@ import pytest
 from pyarrow import parquet
 
 from headrace import Files, Table
-from headrace.basics.errors import HeadraceError
 from headrace.cli.inspection import inspect_files
+from headrace.errors import HeadraceError
 from headrace.sources.files.stores.data_files import is_data
 
 CLUTTER = [

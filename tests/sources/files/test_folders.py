@@ -8,7 +8,7 @@ import time
 import pytest
 
 from headrace import Files, Table
-from headrace.basics.errors import UsageError
+from headrace.errors import UsageError
 from headrace.sources.files.stores.local import LocalStore
 from headrace.warehouse.ledger import Ledger
 

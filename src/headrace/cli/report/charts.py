@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from headrace.basics.outcome import Outcome
 from headrace.cli.wording import counted
+from headrace.contracts.outcome import Outcome
 
 _WIDEST_BAR = 6
 _LOWEST_FAILURE = 8

@@ -8,16 +8,16 @@ from itertools import groupby
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from headrace import __version__
-from headrace.basics.outcome import Outcome
-from headrace.basics.settings import redact
 from headrace.cli.report.charts import Chart, rows_chart, seconds_chart
 from headrace.cli.report.profiles import Profile, profiles
 from headrace.cli.report.wiring import Wiring
 from headrace.cli.wording import ago, counted, shortened, values_of, when
 from headrace.cli.workspace import Workspace
-from headrace.graph.health import Health
+from headrace.clients.postgres.connection import Cursor
+from headrace.contracts.outcome import Outcome
+from headrace.engine.health import Health
+from headrace.settings import redact
 from headrace.warehouse import overview, runs
-from headrace.warehouse.connection import Cursor
 
 _RUNS_SHOWN = 60
 _REJECTS_SHOWN = 5

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from headrace.basics.outcome import Outcome
 from headrace.cli.wording import counted, shortened, when
+from headrace.contracts.outcome import Outcome
 from headrace.warehouse.ledger import Ledger
 from headrace.warehouse.table_profile import Columns, table_profile
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from headrace.basics.batches import as_text
-from headrace.basics.errors import HeadraceError
-from headrace.basics.names import snake_case
-from headrace.basics.parts import NeedsEveryPart
+from headrace.arrow.batches import as_text
+from headrace.contracts.names import snake_case
+from headrace.contracts.parts import NeedsEveryPart
 from headrace.destinations.base import Change
 from headrace.destinations.clickhouse import types
 from headrace.destinations.clickhouse.relation import TAG, TAG_DEFINITION, Relation, Stored
 from headrace.destinations.clickhouse.session import identifier, literal
+from headrace.errors import HeadraceError
 
 _CREATED_AT = "created_at"
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from headrace.basics.errors import TransientError
 from headrace.destinations.clickhouse.relation import TAG, Relation
 from headrace.destinations.clickhouse.session import identifier, literal
+from headrace.errors import TransientError
 
 _KEY = "_headrace_hash, _headrace_copy"
 

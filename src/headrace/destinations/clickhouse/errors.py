@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from headrace.basics.errors import HeadraceError, NoConnectionFree, TransientError
 from headrace.destinations.clickhouse.server import SETTING, Server
+from headrace.errors import HeadraceError, NoConnectionFree, TransientError
 
 _TOO_MANY_QUERIES = 202
 # A timeout, two network faults, a read-only replica, too many parts, and a lost Keeper.

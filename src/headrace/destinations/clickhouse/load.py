@@ -4,8 +4,8 @@ import secrets
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from headrace.basics.outcome import SAMPLE_ROWS
-from headrace.basics.parts import NeedsEveryPart
+from headrace.contracts.outcome import SAMPLE_ROWS
+from headrace.contracts.parts import NeedsEveryPart
 from headrace.destinations.base import Applied, Change
 from headrace.destinations.clickhouse.columns import Columns
 from headrace.destinations.clickhouse.difference import Difference

@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.parts import digest
+from headrace.clients.postgres.connection import one
+from headrace.contracts.parts import digest
 from headrace.destinations.clickhouse.session import Session, identifier, literal
-from headrace.warehouse.connection import one
+from headrace.errors import HeadraceError
 from headrace.warehouse.ledger import Ledger
 
 TAG = "_headrace_part"

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from headrace.basics.errors import UsageError
-from headrace.warehouse.address import Address
+from headrace.clients.postgres.address import Address
+from headrace.errors import UsageError
 
 SETTING = "CLICKHOUSE_URL"
 

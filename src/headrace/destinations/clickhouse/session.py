@@ -8,12 +8,12 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from headrace.basics.errors import HeadraceError, UsageError
-from headrace.basics.extras import import_extra
-from headrace.basics.locks import locked
-from headrace.basics.project import Project
 from headrace.destinations.clickhouse.errors import explained
 from headrace.destinations.clickhouse.server import SETTING, Server
+from headrace.errors import HeadraceError, UsageError
+from headrace.system.extras import import_extra
+from headrace.system.locks import locked
+from headrace.system.project import Project
 
 if TYPE_CHECKING:
     import pyarrow as pa

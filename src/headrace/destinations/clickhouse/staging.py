@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import LINE, PART, as_text, conform, reject_rows, rejects_table
-from headrace.basics.types import TIMESTAMP_UTC
+from headrace.arrow.batches import LINE, PART, as_text, conform, reject_rows, rejects_table
+from headrace.arrow.types import TIMESTAMP_UTC
 from headrace.destinations.base import Change
 from headrace.destinations.clickhouse import types
 from headrace.destinations.clickhouse.columns import Column

@@ -3,12 +3,12 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
-from headrace.basics.errors import HeadraceError, UsageError, require_choice
+from headrace.contracts.context import Context
 from headrace.destinations.base import Applied, Change, Condition, Destination
 from headrace.destinations.clickhouse.relation import Relation, is_foreign_comment
 from headrace.destinations.clickhouse.server import SETTING, Server
 from headrace.destinations.clickhouse.session import open_session
-from headrace.warehouse.context import Context
+from headrace.errors import HeadraceError, UsageError, require_choice
 from headrace.warehouse.ledger import Ledger
 
 

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.decimals import most_digits
-from headrace.basics.types import TIMESTAMP, TIMESTAMP_UTC, base_type, numeric_size, sql_type
+from headrace.arrow.decimals import most_digits
+from headrace.arrow.types import TIMESTAMP, TIMESTAMP_UTC, base_type, numeric_size, sql_type
 from headrace.destinations.clickhouse.session import literal
 
 TEXT = "String"

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xlsxwriter.utility import xl_col_to_name
 
-from headrace.basics.batches import as_integers, flat
-from headrace.basics.types import TIMESTAMP, base_type, sql_type
+from headrace.arrow.batches import as_integers, flat
+from headrace.arrow.types import TIMESTAMP, base_type, sql_type
 from headrace.destinations.export.text import controls_in, holds_any, joined, spelled
 
 _MAX_DIGITS = 15

@@ -4,13 +4,13 @@ import os
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
-from headrace.basics.errors import UsageError
-from headrace.basics.outcome import SAMPLE_ROWS
-from headrace.basics.parts import Mode
+from headrace.contracts.context import Context
+from headrace.contracts.outcome import SAMPLE_ROWS
+from headrace.contracts.parts import Mode
 from headrace.destinations.base import Applied, Change, Condition, Destination
 from headrace.destinations.export.layout import Layout
 from headrace.destinations.export.target import Target
-from headrace.warehouse.context import Context
+from headrace.errors import UsageError
 from headrace.warehouse.ledger import Ledger
 
 

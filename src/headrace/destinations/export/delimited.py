@@ -7,7 +7,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import text_bytes
+from headrace.arrow.batches import text_bytes
 from headrace.destinations.base import Change
 from headrace.destinations.export.layout import Layout
 from headrace.destinations.export.text import holds_any, joined, spelled, write_lines

@@ -7,7 +7,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.types import base_type, sql_type
+from headrace.arrow.types import base_type, sql_type
 from headrace.destinations.base import Change
 from headrace.destinations.export.layout import Layout
 from headrace.destinations.export.text import controls_in, holds_any, joined, spelled, write_lines

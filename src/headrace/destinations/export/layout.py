@@ -7,8 +7,8 @@ from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from headrace.basics.errors import UsageError
 from headrace.destinations.base import Change
+from headrace.errors import UsageError
 
 _FORMATS = {
     ".csv": "delimited",

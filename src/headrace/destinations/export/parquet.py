@@ -6,9 +6,9 @@ from typing import IO
 import pyarrow as pa
 from pyarrow import parquet
 
-from headrace.basics.batches import conform, flat
-from headrace.basics.decimals import to_decimal
-from headrace.basics.types import is_numeric_text, wider
+from headrace.arrow.batches import conform, flat
+from headrace.arrow.decimals import to_decimal
+from headrace.arrow.types import is_numeric_text, wider
 from headrace.destinations.base import Change
 from headrace.destinations.export.layout import Layout
 from headrace.destinations.export.pieces import tables

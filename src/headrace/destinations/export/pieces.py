@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from headrace.basics.batches import conform
+from headrace.arrow.batches import conform
 from headrace.destinations.base import Change
 
 

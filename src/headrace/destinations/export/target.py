@@ -10,11 +10,11 @@ from typing import IO
 
 from xxhash import xxh3_128
 
-from headrace.basics.durable import publish, sync
-from headrace.basics.errors import HeadraceError
-from headrace.basics.parts import digest
+from headrace.contracts.context import Context
+from headrace.contracts.parts import digest
 from headrace.destinations.base import Condition
-from headrace.warehouse.context import Context
+from headrace.errors import HeadraceError
+from headrace.system.durable_files import publish, sync
 from headrace.warehouse.ledger import Ledger
 
 

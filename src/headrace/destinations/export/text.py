@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import as_text, flat, text_bytes
-from headrace.basics.parallel import in_threads
+from headrace.arrow.batches import as_text, flat, text_bytes
 from headrace.destinations.base import Change
 from headrace.destinations.export.pieces import tables
+from headrace.system.threads import in_threads
 
 
 def spelled(values: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -15,15 +15,15 @@ import pyarrow.compute as pc
 from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_range
 
-from headrace.basics.batches import text_bytes
-from headrace.basics.errors import HeadraceError
-from headrace.basics.parallel import in_threads
-from headrace.basics.types import TIMESTAMP
+from headrace.arrow.batches import text_bytes
+from headrace.arrow.types import TIMESTAMP
 from headrace.destinations.base import Change
 from headrace.destinations.export.cells import rows_xml
 from headrace.destinations.export.layout import Layout
 from headrace.destinations.export.pieces import tables
 from headrace.destinations.export.text import spelled
+from headrace.errors import HeadraceError
+from headrace.system.threads import in_threads
 
 _MAX_ROWS = 1_048_575
 _MAX_COLUMNS = 16_384

@@ -6,11 +6,11 @@ from contextlib import contextmanager, suppress
 import psycopg2
 from psycopg2 import errors
 
+from headrace.clients.postgres.connection import one
+from headrace.clients.postgres.errors import explain
 from headrace.destinations.postgres.keys import foreign_keys
 from headrace.destinations.postgres.publications import lacks_identity
 from headrace.destinations.postgres.relation import Relation
-from headrace.warehouse.connection import one
-from headrace.warehouse.server_errors import explain
 
 _MEND_ROWS = "Mend the source's rows, or what refuses them, and run again."
 _FEWER_COLUMNS = "Leave some columns out with `exclude`, or share them between two pipelines."

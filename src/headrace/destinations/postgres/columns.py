@@ -6,15 +6,15 @@ import psycopg2
 from psycopg2.errors import DatatypeMismatch, DependentObjectsStillExist, FeatureNotSupported, LockNotAvailable
 from psycopg2.sql import SQL, Composable, Identifier, Literal
 
-from headrace.basics.batches import PART
-from headrace.basics.errors import HeadraceError, TransientError
-from headrace.basics.parts import NeedsEveryPart
-from headrace.basics.types import base_type, holds, sql_type
+from headrace.arrow.batches import PART
+from headrace.arrow.types import base_type, holds, sql_type
+from headrace.clients.postgres.connection import one
+from headrace.contracts.parts import NeedsEveryPart
 from headrace.destinations.base import Change
 from headrace.destinations.postgres.copy import definitions
 from headrace.destinations.postgres.publications import is_published
 from headrace.destinations.postgres.relation import READER_PATIENCE, Relation
-from headrace.warehouse.connection import one
+from headrace.errors import HeadraceError, TransientError
 from headrace.warehouse.ledger import array
 
 CREATED_AT = "created_at"

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from pgpq import ArrowToPostgresBinaryEncoder
 from psycopg2.sql import SQL, Composable, Identifier
 
-from headrace.basics.batches import as_integers, as_text, flat, text_bytes
-from headrace.basics.decimals import has_one_scale, to_decimal
-from headrace.basics.parallel import in_threads
-from headrace.basics.types import INFINITY, SQL_TYPES, base_type
-from headrace.warehouse.connection import Cursor
+from headrace.arrow.batches import as_integers, as_text, flat, text_bytes
+from headrace.arrow.decimals import has_one_scale, to_decimal
+from headrace.arrow.types import INFINITY, SQL_TYPES, base_type
+from headrace.clients.postgres.connection import Cursor
+from headrace.system.threads import in_threads
 
 _HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 _TRAILER = b"\xff\xff"

@@ -7,9 +7,9 @@ from dataclasses import replace
 import psycopg2
 from psycopg2.sql import SQL, Identifier, Literal
 
-from headrace.basics.errors import HeadraceError
+from headrace.clients.postgres.connection import Cursor, one, transaction
 from headrace.destinations.postgres.relation import Relation
-from headrace.warehouse.connection import Cursor, one, transaction
+from headrace.errors import HeadraceError
 from headrace.warehouse.ledger import Ledger
 
 _TRIGGER = "headrace_notes_edits"

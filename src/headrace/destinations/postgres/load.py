@@ -9,22 +9,22 @@ import psycopg2
 import pyarrow as pa
 from psycopg2.sql import SQL, Composable
 
-from headrace.basics.batches import PART
-from headrace.basics.outcome import SAMPLE_ROWS
-from headrace.basics.parts import NeedsEveryPart, PartsHeld
+from headrace.arrow.batches import PART
+from headrace.contracts.outcome import SAMPLE_ROWS
+from headrace.contracts.parts import NeedsEveryPart, PartsHeld
 from headrace.destinations.base import Applied, Change
 from headrace.destinations.postgres import edits, publications
 from headrace.destinations.postgres.advice import advising, refuses_a_row
 from headrace.destinations.postgres.columns import CREATED_AT, Columns
 from headrace.destinations.postgres.copy import copy_into, definitions
-from headrace.destinations.postgres.in_place import Steps
 from headrace.destinations.postgres.keys import foreign_keys
-from headrace.destinations.postgres.merge import ORDER, merge_rows
-from headrace.destinations.postgres.referenced import write_referenced
-from headrace.destinations.postgres.refused_parts import refused_parts
 from headrace.destinations.postgres.relation import Relation
-from headrace.destinations.postgres.replace import UNOWNED, compare, replace_rows
 from headrace.destinations.postgres.staging import STAGED, Staging
+from headrace.destinations.postgres.writers.in_place import Steps
+from headrace.destinations.postgres.writers.merge import ORDER, merge_rows
+from headrace.destinations.postgres.writers.referenced import write_referenced
+from headrace.destinations.postgres.writers.refused_parts import refused_parts
+from headrace.destinations.postgres.writers.replace import UNOWNED, compare, replace_rows
 
 _MANY_ROWS = 100_000
 _PART = {PART: "bigint"}

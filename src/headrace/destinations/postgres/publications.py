@@ -3,8 +3,8 @@
 from psycopg2.errors import InsufficientPrivilege, LockNotAvailable
 from psycopg2.sql import SQL
 
+from headrace.clients.postgres.connection import one
 from headrace.destinations.postgres.relation import READER_PATIENCE, Relation
-from headrace.warehouse.connection import one
 
 # A partition may be listed under one of its parents.
 _PUBLICATIONS = """

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from psycopg2.sql import SQL, Identifier
 
-from headrace.basics.errors import HeadraceError
-from headrace.warehouse.connection import Cursor, one
+from headrace.clients.postgres.connection import Cursor, one
+from headrace.errors import HeadraceError
 from headrace.warehouse.ledger import Ledger
 
 READER_PATIENCE = "3s"

@@ -8,10 +8,10 @@ from typing import IO
 
 from psycopg2.sql import SQL, Composable
 
-from headrace.basics.project import Project
+from headrace.clients.postgres.connection import transaction
 from headrace.destinations.postgres.relation import Relation
+from headrace.system.project import Project
 from headrace.warehouse.access import connect_to_warehouse
-from headrace.warehouse.connection import transaction
 
 
 def copy_out_beside(

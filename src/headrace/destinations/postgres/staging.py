@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from psycopg2.sql import SQL, Composable, Identifier, Literal
 
-from headrace.basics.outcome import SAMPLE_ROWS
-from headrace.basics.types import base_type
+from headrace.arrow.types import base_type
+from headrace.clients.postgres.connection import Cursor
+from headrace.contracts.outcome import SAMPLE_ROWS
 from headrace.destinations.postgres.relation import Relation
-from headrace.warehouse.connection import Cursor
 
 STAGED = Identifier("pg_temp", "headrace_staged")
 

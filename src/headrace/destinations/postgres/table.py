@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
-from headrace.basics.declarations import as_names
-from headrace.basics.errors import UsageError, require_choice
-from headrace.basics.names import MAX_NAME_BYTES
-from headrace.basics.parts import MODES, Mode
+from headrace.clients.postgres.connection import transaction
+from headrace.contracts.context import Context
+from headrace.contracts.names import MAX_NAME_BYTES
+from headrace.contracts.parts import MODES, Mode
+from headrace.declarations import as_names
 from headrace.destinations.base import Applied, Change, Condition, Destination
 from headrace.destinations.postgres import edits, publications
 from headrace.destinations.postgres.advice import advising
 from headrace.destinations.postgres.relation import Relation
-from headrace.warehouse.connection import transaction
-from headrace.warehouse.context import Context
+from headrace.errors import UsageError, require_choice
 from headrace.warehouse.ledger import Ledger
 
 

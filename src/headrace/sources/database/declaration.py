@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
-from headrace.basics.errors import UsageError
-from headrace.basics.settings import not_set
+from headrace.clients.postgres.address import Address, setting_name
+from headrace.contracts.context import Context
+from headrace.errors import UsageError
+from headrace.settings import not_set
 from headrace.sources.base import Reader, Source, allow_sample
-from headrace.sources.database.postgres import PostgresReader
+from headrace.sources.database.postgres.reader import PostgresReader
 from headrace.sources.database.sample import sample_address
 from headrace.warehouse.access import WAREHOUSE, warehouse_address
-from headrace.warehouse.address import Address, setting_name
-from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
 
 
@@ -57,9 +57,9 @@ class Database(Source):
             allow_sample(setting_name(self.connection), ledger)
             address = sample_address(context, self.sample)
         if not address.is_postgres:
-            from headrace.sources.database.other import OtherReader
+            from headrace.sources.database.sqlalchemy import SqlAlchemyReader
 
-            return OtherReader(address, self.table, self.query, tuple(self.exclude), context)
+            return SqlAlchemyReader(address, self.table, self.query, tuple(self.exclude), context)
         what = WAREHOUSE if is_warehouse else "the source database"
         reader = PostgresReader(address, what, self.table, self.query, tuple(self.exclude), context)
         reader.is_sample = is_sample

@@ -2,11 +2,11 @@
 
 from urllib.parse import quote
 
-from headrace.basics.errors import HeadraceError
+from headrace.clients.postgres.address import Address
+from headrace.clients.postgres.connection import explained, one, transaction
+from headrace.contracts.context import Context
+from headrace.errors import HeadraceError
 from headrace.warehouse.access import warehouse_address
-from headrace.warehouse.address import Address
-from headrace.warehouse.connection import explained, one, transaction
-from headrace.warehouse.context import Context
 
 
 def sample_address(context: Context, script: str) -> Address:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
-from headrace.basics.errors import UsageError, require_choice
-from headrace.basics.parts import Mode
-from headrace.basics.settings import Setting
+from headrace.contracts.context import Context
+from headrace.contracts.parts import Mode
+from headrace.errors import UsageError, require_choice
+from headrace.settings import Setting
 from headrace.sources.base import Reader, Source, resolve
 from headrace.sources.files.options import FileOptions
 from headrace.sources.files.reader import FileReader
 from headrace.sources.files.stores import names_many, open_store
-from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
 
 Place = str | os.PathLike[str]

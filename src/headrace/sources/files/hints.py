@@ -6,7 +6,7 @@ whether the last run listed the part. A part that an earlier release stored says
 
 from collections.abc import Iterable
 
-from headrace.basics.parts import Part
+from headrace.contracts.parts import Part
 
 LISTED = "listed"
 GONE = "gone"

@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 from xxhash import xxh3_128
 
-from headrace.basics.errors import HeadraceError, TransientError
-from headrace.basics.parallel import in_threads
-from headrace.basics.parts import Part, digest
+from headrace.contracts.context import Context
+from headrace.contracts.parts import Part, digest
+from headrace.errors import HeadraceError, TransientError
 from headrace.sources.base import Listing
 from headrace.sources.files.hints import GONE, files_of, hint_of, was_listed
 from headrace.sources.files.stores.base import Store
-from headrace.warehouse.context import Context
+from headrace.system.threads import in_threads
 
 _RECENT = 8
 """How many of the files that have just vanished a new one may have grown from."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from headrace.basics.declarations import Declaration
-from headrace.basics.errors import UsageError, require_choice
-from headrace.basics.spelling import Spelling
+from headrace.contracts.spelling import Spelling
+from headrace.declarations import Declaration
+from headrace.errors import UsageError, require_choice
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from headrace.basics.errors import HeadraceError, TransientError
-from headrace.basics.parts import Part
+from headrace.contracts.context import Context
+from headrace.contracts.parts import Part
+from headrace.errors import HeadraceError, TransientError
 from headrace.sources.base import Job, Listing, PartValues, Piece, Reader, Unreadable
 from headrace.sources.files.hints import LISTED
 from headrace.sources.files.listing import Lister, content_hash, named, prefix_hashes
 from headrace.sources.files.options import FileOptions
 from headrace.sources.files.stores.base import Store
-from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
 
 

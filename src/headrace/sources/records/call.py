@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from xxhash import xxh3_128
 
-from headrace.basics.batches import even_batches
-from headrace.basics.declarations import as_names
-from headrace.basics.errors import HeadraceError
-from headrace.basics.functions import user_code
-from headrace.basics.names import Exclusion
-from headrace.basics.values import ipc_options, to_json
-from headrace.sources.given import Row, items_of, tables_of
-from headrace.warehouse.context import Context
+from headrace.arrow.batches import even_batches
+from headrace.arrow.values import ipc_options, to_json
+from headrace.contracts.context import Context
+from headrace.contracts.functions import user_code
+from headrace.contracts.names import Exclusion
+from headrace.declarations import as_names
+from headrace.errors import HeadraceError
+from headrace.sources.python_rows import Row, items_of, tables_of
 
 UNSTORABLE = pa.schema([("row", pa.string())], {"holds": "rows that cannot be stored, as JSON"})
 

@@ -6,11 +6,11 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from typing import Any
 
-from headrace.basics.errors import UsageError
-from headrace.basics.functions import name_of
-from headrace.basics.settings import Setting
+from headrace.contracts.context import Context
+from headrace.contracts.functions import name_of
+from headrace.errors import UsageError
+from headrace.settings import Setting
 from headrace.sources.base import Reader, Source, allow_sample
-from headrace.warehouse.context import Context
 from headrace.warehouse.ledger import Ledger
 
 

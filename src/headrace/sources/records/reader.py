@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from headrace.basics.durable import publish, sync
-from headrace.basics.errors import HeadraceError
-from headrace.basics.parts import Part, Reject
+from headrace.contracts.context import Context
+from headrace.contracts.parts import Part, Reject
+from headrace.errors import HeadraceError
 from headrace.sources.base import Listing, Piece, Reader, Rows, Unreadable
 from headrace.sources.records.call import UNSTORABLE, Call, saved_tables
-from headrace.warehouse.context import Context
+from headrace.system.durable_files import publish, sync
 from headrace.warehouse.ledger import Ledger
 
 _FEW_ROWS = 10

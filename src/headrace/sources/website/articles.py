@@ -7,16 +7,16 @@ from typing import Any
 
 from xxhash import xxh3_128_hexdigest
 
-from headrace.basics.errors import HeadraceError, TransientError
-from headrace.basics.parts import digest
-from headrace.sources.website.answers import Document, Refusal
+from headrace.contracts.context import Context
+from headrace.contracts.parts import digest
+from headrace.errors import HeadraceError, TransientError
 from headrace.sources.website.client import Client
 from headrace.sources.website.declaration import Website
-from headrace.sources.website.overlap import Errand, overlap
 from headrace.sources.website.pace import HostClosed
 from headrace.sources.website.pages import Misfit, Page, Record, following, record_of
+from headrace.sources.website.parallel_requests import Errand, overlap
+from headrace.sources.website.responses import Document, Refusal
 from headrace.sources.website.store import Link, Store
-from headrace.warehouse.context import Context
 
 _MOST_PAGES = 50
 _RECORDS_IN_MEMORY = 2000

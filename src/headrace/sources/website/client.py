@@ -15,15 +15,15 @@ from requests.adapters import BaseAdapter, HTTPAdapter
 from urllib3.exceptions import HTTPError, InvalidHeader
 from urllib3.util import Retry
 
-from headrace.basics.durations import seconds
-from headrace.basics.errors import HeadraceError, TransientError
-from headrace.basics.http import Session
-from headrace.basics.retries import is_bad_certificate, status_may_pass
+from headrace.clients.http import Session
+from headrace.clients.retries import is_bad_certificate, status_may_pass
+from headrace.errors import HeadraceError, TransientError
 from headrace.sources.website.addresses import Scope, absolute, host_of, origin_of
-from headrace.sources.website.answers import Document, Refusal, too_large
 from headrace.sources.website.declaration import Website
 from headrace.sources.website.pace import HostClosed, Pace
+from headrace.sources.website.responses import Document, Refusal, too_large
 from headrace.sources.website.robots import Robots
+from headrace.system.durations import seconds
 
 BACKOFF_SECONDS = (0.5, 2.0)
 """The pauses between the tries of one request."""

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from headrace.basics.declarations import as_names
-from headrace.basics.durations import Duration, seconds
-from headrace.basics.errors import UsageError
-from headrace.basics.parts import Mode
-from headrace.basics.settings import Setting
+from headrace.contracts.context import Context
+from headrace.contracts.parts import Mode
+from headrace.declarations import as_names
+from headrace.errors import UsageError
+from headrace.settings import Setting
 from headrace.sources.base import Reader, Source
-from headrace.warehouse.context import Context
+from headrace.system.durations import Duration, seconds
 from headrace.warehouse.ledger import Ledger
 
 if TYPE_CHECKING:

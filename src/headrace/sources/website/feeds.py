@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 
 from lxml import etree
 
-from headrace.sources.website.answers import Document, Refusal, too_large
+from headrace.sources.website.responses import Document, Refusal, too_large
 
 _STRAY_AMPERSAND = re.compile(
     rb"(<!\[CDATA\[.*?(?:]]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)", re.DOTALL

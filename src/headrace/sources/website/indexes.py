@@ -6,16 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.parts import digest
+from headrace.contracts.context import Context
+from headrace.contracts.parts import digest
+from headrace.errors import HeadraceError
 from headrace.sources.website.addresses import PAGE, Scope, absolute, host_of, index_page
-from headrace.sources.website.answers import Document, Refusal
 from headrace.sources.website.client import Client
 from headrace.sources.website.declaration import Website
 from headrace.sources.website.feeds import read_feed
 from headrace.sources.website.pages import Page, following
+from headrace.sources.website.responses import Document, Refusal
 from headrace.sources.website.store import Link, Store
-from headrace.warehouse.context import Context
 
 _ASK_AGAIN_SECONDS = 86_400
 _DEEPEST_SITEMAP = 3

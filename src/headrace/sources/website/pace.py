@@ -9,8 +9,8 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
-from headrace.basics.errors import TransientError
-from headrace.basics.locks import locked
+from headrace.errors import TransientError
+from headrace.system.locks import locked
 
 LONGEST_WAIT_SECONDS = 10
 """A host that asks for a longer rest is left to a later run."""

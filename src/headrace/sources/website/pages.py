@@ -11,11 +11,11 @@ from lxml import etree
 from lxml.cssselect import CSSSelector, SelectorError
 from w3lib.encoding import html_to_unicode
 
-from headrace.basics.errors import HeadraceError, UsageError
-from headrace.basics.functions import user_code
+from headrace.contracts.functions import user_code
+from headrace.errors import HeadraceError, UsageError
 from headrace.sources.website.addresses import absolute
-from headrace.sources.website.answers import Document
 from headrace.sources.website.declaration import NextLink, Website
+from headrace.sources.website.responses import Document
 
 Record = dict[str, Any]
 

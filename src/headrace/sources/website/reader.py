@@ -3,10 +3,10 @@
 import time
 from collections.abc import Container, Iterator, Mapping, Sequence, Sized
 
-from headrace.basics.durations import seconds
-from headrace.basics.errors import HeadraceError, UsageError
-from headrace.basics.parts import Part, Reject
-from headrace.basics.settings import Setting, redact
+from headrace.contracts.context import Context
+from headrace.contracts.parts import Part, Reject
+from headrace.errors import HeadraceError, UsageError
+from headrace.settings import Setting, redact
 from headrace.sources.base import Listing, Piece, Reader, Rows, Unreadable, resolve
 from headrace.sources.website.addresses import Scope, index_page, is_address
 from headrace.sources.website.articles import Articles
@@ -14,10 +14,10 @@ from headrace.sources.website.client import Client
 from headrace.sources.website.declaration import Website
 from headrace.sources.website.indexes import Walk
 from headrace.sources.website.pages import Misfit, Record, check_selectors
+from headrace.sources.website.redesign import RedesignCheck
 from headrace.sources.website.sample import SAMPLE_URL, SampleSite
 from headrace.sources.website.store import Link, Store, store_faults
-from headrace.sources.website.watch import Watch
-from headrace.warehouse.context import Context
+from headrace.system.durations import seconds
 from headrace.warehouse.ledger import Ledger
 
 _BATCH_ROWS = 500
@@ -41,7 +41,9 @@ class SiteReader(Reader):
         with store_faults(self._path):
             self._store = Store(self._path, keeps_pages=not site.exclude)
         self._articles = Articles(site, self._client, self._store, context, self._has_row)
-        self._watch = Watch(self._store.links, self._articles, self._scope, self._loaded, self._has_row)
+        self._redesign_check = RedesignCheck(
+            self._store.links, self._articles, self._scope, self._loaded, self._has_row
+        )
 
     def listing(self) -> Listing:
         with store_faults(self._path):
@@ -50,7 +52,7 @@ class SiteReader(Reader):
             walk = Walk(self._site, self._scope, self._client, self._store, self._context)
             walk.run(self._indexes)
             self._fetch(walk.seen)
-            redesign = self._watch.redesign()
+            redesign = self._redesign_check.redesign()
         self._account(walk)
         errors = [*([redesign.error] if redesign else []), *walk.errors, *self._articles.errors.values()]
         held = redesign.urls if redesign else set()
@@ -60,7 +62,7 @@ class SiteReader(Reader):
     def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece]:
         import pyarrow as pa
 
-        from headrace.basics.values import from_records
+        from headrace.arrow.values import from_records
 
         for start in range(0, len(parts), _BATCH_ROWS):
             records: dict[int, Record] = {}
@@ -80,7 +82,7 @@ class SiteReader(Reader):
         if any(not part.read for part in parts):  # these were read in this run, and only the ledger has their counts
             known = Ledger.read(self._context.cursor, self._ledger.destination).parts
         with store_faults(self._path):
-            self._watch.require_some_accepted(known, self._context.owner.name)
+            self._redesign_check.require_some_accepted(known, self._context.owner.name)
 
     def close(self) -> None:
         self._client.close()
@@ -103,7 +105,7 @@ class SiteReader(Reader):
 
         Each run asks for the newest of those again, and for the others once the site gives good pages.
         """
-        misfits = self._watch.latest_misfits()
+        misfits = self._redesign_check.latest_misfits()
         doubtful = list(misfits) if misfits.keys() - self._loaded.keys() else []
         links = [link for link in self._store.links.values() if self._is_due(link, on_index)]
         links.sort(key=lambda link: link.failures)  # or a few dead links could use up every run's patience

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from protego import Protego
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.website.pace import HostClosed
 
 _KEPT_SECONDS = 86_400

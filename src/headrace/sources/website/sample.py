@@ -9,7 +9,7 @@ from requests import PreparedRequest, Response
 from requests.adapters import HTTPAdapter
 from urllib3 import HTTPResponse
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 
 SAMPLE_URL = "https://sample.invalid/"
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from headrace.basics.errors import HeadraceError
-from headrace.sources.website.answers import Document, Verdict
+from headrace.errors import HeadraceError
+from headrace.sources.website.responses import Document, Verdict
 
 _PAGES = """pages (link TEXT, number INTEGER, url TEXT, content_type TEXT, etag TEXT, last_modified TEXT, body BLOB,
     PRIMARY KEY (link, number))"""

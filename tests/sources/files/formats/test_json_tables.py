@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from headrace import Files
-from headrace.basics.parts import PartsHeld
 from headrace.cli.inspection import inspect_files
+from headrace.contracts.parts import PartsHeld
 from support.reading import pasted, raw, save, suggested
 
 FRAME = pd.DataFrame({"name": ["Ann", "Bo", None], "qty": [1, 2, 3]})

@@ -1,6 +1,6 @@
 import pytest
 
-from headrace.basics.errors import UsageError
+from headrace.errors import UsageError
 from headrace.sources.files.formats import content
 from headrace.sources.files.options import FileOptions
 from support.reading import raw, typed

@@ -10,8 +10,8 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.parts import Reject
+from headrace.contracts.parts import Reject
+from headrace.errors import HeadraceError
 from headrace.sources.base import Job, Note, PartValues, Piece, Unreadable, Values
 from headrace.sources.files.formats.archives import unpacked
 from headrace.sources.files.formats.content import Description

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.content import START_BYTES, Content, cut_short, unpacking
 from headrace.sources.files.formats.growth import Prefix, UnpackedSoFar
 from headrace.sources.files.formats.limits import MAX_PACKINGS, require_small_expansion

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.hints import option
+from headrace.contracts.options import option
+from headrace.errors import HeadraceError
 from headrace.sources.base import Note
 from headrace.sources.files.formats.archives import listed, matches
 

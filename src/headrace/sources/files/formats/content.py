@@ -10,8 +10,8 @@ from io import BufferedReader
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
-from headrace.basics.batches import BATCH_BYTES
-from headrace.basics.errors import HeadraceError
+from headrace.arrow.batches import BATCH_BYTES
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.limits import require_small_expansion
 
 START_BYTES = 4096

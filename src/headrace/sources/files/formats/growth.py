@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from headrace.basics.errors import TransientError
+from headrace.errors import TransientError
 from headrace.sources.files.formats.content import cut_short
 from headrace.sources.files.formats.limits import MAX_RECORD_BYTES
 

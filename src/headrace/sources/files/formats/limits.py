@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 
 MAX_RECORD_BYTES = 32 << 20
 MAX_COLUMNS = 1_598

@@ -2,7 +2,7 @@
 
 import re
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.archives import ZIP_START
 from headrace.sources.files.formats.content import Content
 from headrace.sources.files.formats.text import encoding_of

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.content import Content, CutShort, cut_short
 from headrace.sources.files.formats.growth import whole_lines
 

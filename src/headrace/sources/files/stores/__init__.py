@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from headrace.basics.errors import UsageError
+from headrace.contracts.context import Context
+from headrace.errors import UsageError
 from headrace.sources.files.stores.base import Store
 from headrace.sources.files.stores.local import LocalStore, is_pattern
-from headrace.warehouse.context import Context
 
 
 def absolute(place: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from headrace.basics.parts import Part
+from headrace.contracts.parts import Part
 from headrace.sources.base import Values
 
 

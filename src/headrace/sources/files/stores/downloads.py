@@ -5,7 +5,7 @@ from pathlib import Path
 
 from xxhash import xxh3_128_hexdigest
 
-from headrace.warehouse.context import Context
+from headrace.contracts.context import Context
 
 
 class Downloads:

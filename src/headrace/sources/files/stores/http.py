@@ -14,13 +14,13 @@ import requests
 import urllib3
 from xxhash import xxh3_128
 
-from headrace.basics.errors import HeadraceError, TransientError, UsageError
-from headrace.basics.http import Session
-from headrace.basics.parts import Part
-from headrace.basics.retries import is_bad_certificate, status_may_pass
+from headrace.clients.http import Session
+from headrace.clients.retries import is_bad_certificate, status_may_pass
+from headrace.contracts.context import Context
+from headrace.contracts.parts import Part
+from headrace.errors import HeadraceError, TransientError, UsageError
 from headrace.sources.files.stores.base import Store
 from headrace.sources.files.stores.downloads import Downloads
-from headrace.warehouse.context import Context
 
 PAUSES_SECONDS = (0.5, 2.0)
 TIMEOUT_SECONDS = 30.0

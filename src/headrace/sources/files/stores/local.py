@@ -10,8 +10,8 @@ from pathlib import Path
 
 from xxhash import xxh3_128_hexdigest
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.parts import Part
+from headrace.contracts.parts import Part
+from headrace.errors import HeadraceError
 from headrace.sources.base import Values
 from headrace.sources.files.stores.base import Missed, Store
 from headrace.sources.files.stores.data_files import is_data, is_data_folder, is_marker

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
-from headrace.basics.names import distinct_headers
+from headrace.contracts.names import distinct_headers
 from headrace.sources.base import Values
 
 _PARTITION = re.compile(r"([^=]+)=(?!=)(.*)", re.DOTALL)

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from headrace.basics.errors import HeadraceError, TransientError
-from headrace.basics.extras import import_extra
-from headrace.basics.parts import Part, digest
+from headrace.contracts.context import Context
+from headrace.contracts.parts import Part, digest
+from headrace.errors import HeadraceError, TransientError
 from headrace.sources.base import Values
 from headrace.sources.files.stores.base import Missed, Store
 from headrace.sources.files.stores.data_files import is_data
@@ -19,7 +19,7 @@ from headrace.sources.files.stores.downloads import Downloads
 from headrace.sources.files.stores.local import is_pattern
 from headrace.sources.files.stores.partitions import Partitions, is_partition
 from headrace.sources.files.stores.table_formats import LOG_FOLDERS, require_no_table
-from headrace.warehouse.context import Context
+from headrace.system.extras import import_extra
 
 _WILDCARDS = {"**/": "(?:[^/]*/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 

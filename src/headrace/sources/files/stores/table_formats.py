@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.files.stores.partitions import folders_of
 
 

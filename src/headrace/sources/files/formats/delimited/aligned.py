@@ -8,8 +8,8 @@ from functools import partial
 from itertools import accumulate, pairwise
 from operator import itemgetter
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.hints import option
+from headrace.contracts.options import option
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.delimited.rewriting import SEPARATOR, Rewriter, Rewritten
 from headrace.sources.files.formats.grid.cells import is_value, kind
 

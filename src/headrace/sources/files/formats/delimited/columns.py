@@ -7,7 +7,7 @@ from itertools import chain, islice, pairwise, takewhile
 
 import numpy as np
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.delimited.aligned import (
     MEASURES,
     ROW_COUNT,

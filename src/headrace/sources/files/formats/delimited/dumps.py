@@ -3,7 +3,7 @@ r"""The text that PostgreSQL's COPY and MySQL's INTO OUTFILE write: `\N` for NUL
 import re
 from typing import Literal
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.delimited.rewriting import Rewriter, Rewritten
 
 NULL = r"\N"

@@ -8,7 +8,7 @@ from itertools import islice
 from statistics import mode
 from typing import NamedTuple
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.delimited import other_text
 from headrace.sources.files.formats.delimited.aligned import Fixed, Spaced, lines_of
 from headrace.sources.files.formats.delimited.columns import AS_LINES, find_columns, is_delimited, require_not_aligned

@@ -10,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import flat, text_bytes
-from headrace.basics.parallel import in_threads
-from headrace.basics.parts import Reject
+from headrace.arrow.batches import flat, text_bytes
+from headrace.contracts.parts import Reject
 from headrace.sources.base import Job, Note, Piece, Unreadable
 from headrace.sources.files.formats.content import Content, Description, cut_short
 from headrace.sources.files.formats.delimited.framing import Block, blocks
@@ -25,6 +24,7 @@ from headrace.sources.files.formats.grid.start import from_start
 from headrace.sources.files.formats.limits import MAX_RECORD_BYTES, record_too_long
 from headrace.sources.files.formats.text import encoding_of, utf8_chunks, wrong_encoding
 from headrace.sources.files.options import FileOptions
+from headrace.system.threads import in_threads
 
 _WORTH_A_THREAD_BYTES = 32 << 10
 _BROKEN_QUOTE = "a quote is not closed, or is misplaced"

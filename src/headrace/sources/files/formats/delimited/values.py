@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from headrace.basics.batches import flat, text_bytes
+from headrace.arrow.batches import flat, text_bytes
 from headrace.sources.files.formats.delimited.dialect import Dialect
 from headrace.sources.files.formats.delimited.framing import Block
 from headrace.sources.files.formats.delimited.layout import Layout

@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.base import Note, Piece
 from headrace.sources.files.formats.archives import ZIP_START
 from headrace.sources.files.formats.choosing import Outline, named_sheets, only_sheet

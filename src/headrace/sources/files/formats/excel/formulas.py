@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 
 
 class Formulas:

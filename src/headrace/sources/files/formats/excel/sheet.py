@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CalamineSheet, CellError
 
-from headrace.basics.values import plain_text
+from headrace.arrow.values import plain_text
 from headrace.sources.base import Piece
 from headrace.sources.files.formats.content import Description
 from headrace.sources.files.formats.excel.details import Details, masked, number_text

@@ -11,7 +11,7 @@ from typing import Any
 import xlrd
 from xlrd.compdoc import CompDoc
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.excel.details import Details, mask_of
 from headrace.sources.files.formats.excel.formulas import Formulas
 from headrace.sources.files.formats.limits import FREE_SPAN_CELLS, require_compact

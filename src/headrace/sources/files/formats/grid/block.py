@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import text_bounds
+from headrace.arrow.batches import text_bounds
 from headrace.sources.files.formats.grid.cells import BLANKS, GridRow
 
 _FEW_ROWS = 200

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from headrace.basics.names import snake_case
+from headrace.contracts.names import snake_case
 
 _KINDS = re.compile(
     r"\s*(?:(?P<year>(?:19|20)\d\d)|(?P<date>(?:\d{1,4}[-/.]\d{1,2}[-/.]|\d\d?[- ][A-Za-z]{3}[- ])\d{2,4}(?:[ T]\d.*)?)"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import mode
 from typing import NamedTuple
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.content import empty
 from headrace.sources.files.formats.grid.cells import BALANCE, GridRow, figure_columns, until_gap
 from headrace.sources.files.formats.grid.first_row import holds_units, is_data, may_be_data

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow.compute as pc
 
-from headrace.basics.batches import flat
+from headrace.arrow.batches import flat
 from headrace.sources.files.formats.grid.block import Cells
 from headrace.sources.files.formats.grid.cells import BALANCE, NOTE, GridRow, is_name, kind
 from headrace.sources.files.formats.grid.header import Header

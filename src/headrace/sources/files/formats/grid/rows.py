@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.hints import option
-from headrace.basics.names import distinct_headers
-from headrace.basics.parts import REPEATED_HEADER, SUBTOTAL, TITLE, TOTALS, Reject
-from headrace.basics.types import tagged
+from headrace.arrow.types import tagged
+from headrace.contracts.names import distinct_headers
+from headrace.contracts.options import option
+from headrace.contracts.parts import REPEATED_HEADER, SUBTOTAL, TITLE, TOTALS, Reject
+from headrace.errors import HeadraceError
 from headrace.sources.base import Heading, Note, Piece, Rows
 from headrace.sources.files.formats.grid.block import Cells
 from headrace.sources.files.formats.grid.cells import BLANKS

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.names import snake_case
+from headrace.contracts.names import snake_case
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.grid.cells import (
     BALANCE,
     GridRow,

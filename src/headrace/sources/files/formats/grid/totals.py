@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.batches import flat, text_bytes
-from headrace.basics.errors import HeadraceError
+from headrace.arrow.batches import flat, text_bytes
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.grid.block import Cells
 from headrace.sources.files.formats.grid.cells import GridRow, form, is_number, kind
 

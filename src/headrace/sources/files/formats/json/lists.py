@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.names import distinct_headers
-from headrace.basics.values import plain_text, to_json
+from headrace.arrow.values import plain_text, to_json
+from headrace.contracts.names import distinct_headers
+from headrace.errors import HeadraceError
 from headrace.sources.base import Heading
 from headrace.sources.files.formats.grid.cells import is_value, kind
 from headrace.sources.files.formats.json.scanner import Value

@@ -4,8 +4,8 @@ import re
 from collections.abc import Generator, Iterator, Mapping
 from typing import IO, Any
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.hints import option
+from headrace.contracts.options import option
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.archives import listed
 from headrace.sources.files.formats.json.lists import Findings, holds_names, named_rows, names_in
 from headrace.sources.files.formats.json.scanner import Scanner, Value

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
-from headrace.basics.batches import BATCH_BYTES
-from headrace.basics.decimals import to_decimal
-from headrace.basics.errors import HeadraceError
-from headrace.basics.parts import Reject
-from headrace.basics.types import tag, tagged
-from headrace.basics.values import from_python, from_records, is_sparse, to_json
+from headrace.arrow.batches import BATCH_BYTES
+from headrace.arrow.decimals import to_decimal
+from headrace.arrow.types import tag, tagged
+from headrace.arrow.values import from_python, from_records, is_sparse, to_json
+from headrace.contracts.parts import Reject
+from headrace.errors import HeadraceError
 from headrace.sources.base import Piece, Rows
 from headrace.sources.files.formats.json.scanner import Scanner, Stretch, Value
 from headrace.sources.files.formats.limits import require_few_columns

@@ -7,7 +7,7 @@ from decimal import Decimal
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.content import cut_short
 from headrace.sources.files.formats.limits import MAX_COLUMNS, MAX_NESTING, MAX_RECORD_BYTES, record_too_long
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, Literal
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.names import distinct_headers
+from headrace.contracts.names import distinct_headers
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.grid.cells import is_value
 from headrace.sources.files.formats.json.scanner import Value
 from headrace.sources.files.formats.limits import require_few_columns

@@ -7,7 +7,7 @@ from typing import IO
 
 from w3lib.encoding import html_body_declared_encoding, resolve_encoding
 
-from headrace.basics.parts import Reject
+from headrace.contracts.parts import Reject
 from headrace.sources.base import Piece
 from headrace.sources.files.formats.choosing import named_sheets, only_sheet
 from headrace.sources.files.formats.content import Content, Description

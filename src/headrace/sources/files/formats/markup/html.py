@@ -8,7 +8,7 @@ from typing import IO
 
 from lxml import etree
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.choosing import Outline
 from headrace.sources.files.formats.grid.cells import GridRow, kind
 from headrace.sources.files.formats.limits import MAX_CELLS, MAX_NESTING, MAX_RECORD_BYTES, record_too_long

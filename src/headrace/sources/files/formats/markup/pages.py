@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from html import unescape
 from urllib.parse import unquote
 
-from headrace.basics.errors import HeadraceError
-from headrace.basics.hints import option
+from headrace.contracts.options import option
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.content import cut_short
 from headrace.sources.files.formats.markup.html import HtmlTable, Page
 from headrace.sources.files.formats.recognise import not_a_table

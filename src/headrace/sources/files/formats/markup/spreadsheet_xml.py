@@ -5,7 +5,7 @@ from typing import IO, Any
 
 from lxml import etree
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.content import cut_short
 from headrace.sources.files.formats.excel.details import mask_of, masked
 from headrace.sources.files.formats.limits import MAX_CELLS, MAX_RECORD_BYTES, record_too_long

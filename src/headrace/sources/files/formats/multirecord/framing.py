@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 from headrace.sources.files.formats.content import Content, cut_short
 from headrace.sources.files.formats.limits import MAX_RECORD_BYTES
 from headrace.sources.files.formats.multirecord import bai2

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.errors import HeadraceError, nearest
-from headrace.basics.parallel import in_threads
+from headrace.errors import HeadraceError, nearest
 from headrace.sources.files.formats.content import Content
 from headrace.sources.files.formats.limits import MAX_COLUMNS
 from headrace.sources.files.formats.multirecord.fields import Fields, Unclosed, int32s
 from headrace.sources.files.formats.multirecord.framing import BETWEEN, Block, blocks
 from headrace.sources.files.formats.text import wrong_encoding
 from headrace.sources.files.options import FileOptions
+from headrace.system.threads import in_threads
 
 MAX_TYPES = 1_000
 MAX_TYPE_BYTES = 32

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.basics.parts import Reject
-from headrace.basics.types import tagged
+from headrace.arrow.types import tagged
+from headrace.contracts.parts import Reject
 from headrace.sources.base import Job, Note, Piece, Rows
 from headrace.sources.files.formats.content import Content
 from headrace.sources.files.formats.multirecord.fields import integers

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from headrace.basics.errors import BusyError, HeadraceError
-from headrace.basics.locks import locked
-from headrace.basics.parallel import in_threads
-from headrace.basics.progress import Progress
+from headrace.errors import BusyError, HeadraceError
 from headrace.sources.files.formats.archives import unpacked
 from headrace.sources.files.formats.multirecord.csv_text import Lines, SetAside, to_csv
 from headrace.sources.files.formats.multirecord.records import header, read_records
 from headrace.sources.files.options import FileOptions
+from headrace.system.locks import locked
+from headrace.system.progress import Progress
+from headrace.system.threads import in_threads
 
 REJECTS = "_rejects.csv"
 _WRITTEN = ".headrace-split"

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from headrace.basics.batches import BATCH_BYTES, table_of
-from headrace.basics.errors import HeadraceError
-from headrace.basics.names import distinct_headers
-from headrace.basics.types import tag, tagged
-from headrace.basics.values import Column, from_arrow
+from headrace.arrow.batches import BATCH_BYTES, table_of
+from headrace.arrow.types import tag, tagged
+from headrace.arrow.values import Column, from_arrow
+from headrace.contracts.names import distinct_headers
+from headrace.errors import HeadraceError
 from headrace.sources.base import Note, Piece, Rows
 from headrace.sources.files.formats.content import Content, Description, cut_short
 from headrace.sources.files.formats.limits import require_few_columns, require_small_expansion

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from headrace.basics.errors import HeadraceError
+from headrace.errors import HeadraceError
 
 _SPARK = b"org.apache.spark."
 _GREGORIAN_SINCE = datetime(1582, 10, 15)

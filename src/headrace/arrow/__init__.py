@@ -1,0 +1,1 @@
+"""The Arrow tables that the layers exchange: their types, values and batches."""

@@ -1,1 +1,0 @@
-"""What every layer shares: errors, settings, parts, and the Arrow batches that the layers exchange."""

@@ -1,0 +1,1 @@
+"""Talking to servers: PostgreSQL and HTTP."""

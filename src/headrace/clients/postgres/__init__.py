@@ -1,0 +1,1 @@
+"""Connections to any PostgreSQL server, and its errors."""

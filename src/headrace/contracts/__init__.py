@@ -1,0 +1,1 @@
+"""The terms that the engine, the sources and the destinations share."""

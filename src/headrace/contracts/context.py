@@ -1,0 +1,56 @@
+"""What a source or a destination may know about the run that uses it."""
+
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from headrace.clients.postgres.connection import Cursor
+from headrace.contracts.outcome import Outcome
+from headrace.contracts.parts import Mode
+from headrace.errors import GuardError
+from headrace.system.progress import Progress
+from headrace.system.project import Project
+from headrace.warehouse.ledger import Owner
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the command line asked for."""
+
+    force: bool = False
+    dry_run: bool = False
+    allow_shrink: bool = False
+    adopt: bool = False
+
+
+@dataclass(frozen=True)
+class Context:
+    project: Project
+    owner: Owner
+    mode: Mode
+    cursor: Cursor
+    """On the warehouse. While a change is applied, it is inside the load's transaction."""
+    outcome: Outcome
+    progress: Progress
+    options: Options = field(default_factory=Options)
+
+    @property
+    def folder_name(self) -> str:
+        """The pipeline's name under each folder of `data/`."""
+        return folder_name(self.owner)
+
+    def note(self, text: str) -> None:
+        """Tell the user something that is not a fault."""
+        if text not in self.outcome.notes:
+            self.outcome.notes.append(text)
+
+    def guard(self, problem: str, way_on: str) -> None:
+        """Stop the pipeline. A dry run notes the guard and goes on, to show what lies behind it."""
+        error = GuardError(problem, way_on)
+        if not self.options.dry_run:
+            raise error
+        if str(error) not in self.outcome.guards:
+            self.outcome.guards.append(str(error))
+
+
+def folder_name(owner: Owner) -> str:
+    return f"load@{quote(owner.name, safe='')}" if owner.adhoc else owner.name

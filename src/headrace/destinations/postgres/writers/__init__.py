@@ -1,0 +1,1 @@
+"""The ways in which staged rows get into a table."""

@@ -1,0 +1,1 @@
+"""Bringing one pipeline's destination up to date. Start at `job.py`."""

@@ -1,0 +1,1 @@
+"""What each stage leaves on disk for the next."""

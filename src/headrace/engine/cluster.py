@@ -1,0 +1,115 @@
+"""Running a pipeline's jobs on a Dask cluster: the same functions, another executor."""
+
+import importlib
+import logging
+import os
+import pickle
+import sys
+import tempfile
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from headrace.contracts.parts import digest
+from headrace.errors import HeadraceError, TransientError
+from headrace.pipeline.fingerprint import own_modules
+from headrace.pipeline.spec import Spec
+from headrace.system.extras import import_extra
+from headrace.system.threads import THREADS, Workers, in_order
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+SETTING = "DASK_SCHEDULER_ADDRESS"
+_PATIENCE_SECONDS = 20
+
+
+@contextmanager
+def workers_for(spec: Spec, root: Path) -> Iterator[Workers]:
+    """The cluster that the setting names, or else this machine."""
+    if not (address := os.environ.get(SETTING)):
+        yield Workers(THREADS if spec.needs_whole_data else max(1, THREADS // 2))  # or else stages share the cores
+        return
+    distributed = import_extra("distributed", "dask")
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        client = distributed.Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise TransientError(f"Cannot reach the Dask scheduler: {error}.", f"Check it, or unset {SETTING}.") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+        except TimeoutError:
+            raise TransientError("The Dask cluster has no workers.", f"Start one, or unset {SETTING}.") from None
+        try:
+            yield _Cluster(client, own_modules(spec, root), root)
+        except (distributed.KilledWorker, distributed.CancelledError, distributed.comm.CommClosedError) as error:
+            raise TransientError(f"The Dask cluster did not finish a job: {error}", "See its logs.") from None
+
+
+class _Cluster(Workers):
+    remote = True
+
+    def __init__(self, client: Any, modules: Mapping[str, tuple[Path, bytes]], root: Path) -> None:
+        self._client = client
+        self._cloudpickle = import_extra("cloudpickle", "dask")
+        # Loaded modules travel by value, with the tables that they have read. Others are imported on the worker.
+        for name in modules.keys() & sys.modules.keys():
+            self._cloudpickle.register_pickle_by_value(sys.modules[name])
+        self._files = {
+            str(path.relative_to(root)): text for path, text in modules.values() if path.is_relative_to(root)
+        }
+
+    def run(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
+        return in_order(self._submit, jobs, ahead=2 * sum(self._client.nthreads().values()))
+
+    def run_then(self, jobs: Iterable[Callable[[], T]], step: Callable[[T], U]) -> Iterator[U]:
+        return self.run(partial(_then, job, step) for job in jobs)
+
+    def _submit(self, job: Callable[[], Any]) -> Any:
+        """The job's data is in the task itself, so that the scheduler can repeat it when a worker dies."""
+        try:
+            payload = self._cloudpickle.dumps(job)
+        except (TypeError, pickle.PicklingError) as error:
+            raise HeadraceError(
+                f"A function of this pipeline cannot be sent to the cluster: {error}.",
+                "Open connections, files and locks inside the function, not beside it.",
+            ) from None
+        with warnings.catch_warnings(action="ignore"):  # of a large task
+            return self._client.submit(_on_worker, self._files, payload, pure=False)
+
+
+def _then(job: Callable[[], T], step: Callable[[T], U]) -> U:
+    return step(job())
+
+
+def _on_worker(files: Mapping[str, bytes], payload: bytes) -> Any:
+    with _installing:
+        _install(files)
+    return pickle.loads(payload)()
+
+
+_installing = threading.Lock()
+_installed: dict[str, tempfile.TemporaryDirectory[str]] = {}
+
+
+def _install(files: Mapping[str, bytes]) -> None:
+    """Make this version of the project's modules the one that an import finds."""
+    version = digest(files)
+    if version not in _installed:
+        _installed[version] = tempfile.TemporaryDirectory(prefix="headrace-code-")
+        for name, text in files.items():
+            path = Path(_installed[version].name, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text)
+    folder, ours = _installed[version].name, tuple(each.name for each in _installed.values())
+    if sys.path[0] != folder:
+        tops = {Path(name).parts[0].removesuffix(".py") for name in files}
+        for name in [name for name in sys.modules if name.partition(".")[0] in tops]:
+            del sys.modules[name]
+        sys.path[:] = [folder, *(entry for entry in sys.path if entry not in ours)]
+        importlib.invalidate_caches()

@@ -1,0 +1,1 @@
+"""Extract, Validate, Transform and Load."""

@@ -1,0 +1,57 @@
+"""A load that begins in a thread while its rows are still being made, and is committed in its turn."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+from psycopg2.errors import QueryCanceled
+
+from headrace.arrow.batches import columns_of
+from headrace.arrow.types import sql_type
+from headrace.engine.checkpoints.checkpoint import Checkpoint
+from headrace.engine.checkpoints.running_stage import CheckpointPreview, PreviewInvalid, RunningStage
+from headrace.engine.plan import Plan
+from headrace.engine.stages.load import load
+
+_PATIENCE_SECONDS = 2
+"""Behind a slower stage there is little to gain, and the warehouse would keep a transaction open for long."""
+
+
+class EarlyLoad:
+    def __init__(self, plan: Plan, raw: Checkpoint, validated: Checkpoint, transformed: RunningStage) -> None:
+        self._connection = plan.context.cursor.connection
+        self._rows = CheckpointPreview(transformed, _stored_types, _PATIENCE_SECONDS)
+        self._steps = load(plan, raw, validated, self._rows)
+        self._thread = ThreadPoolExecutor(1)
+
+    def begin(self) -> None:
+        self._applying = self._thread.submit(next, self._steps)
+
+    def commit(self) -> bool:
+        """False if the load must be done again."""
+        error = self._applying.exception()
+        if error and self._stands(error):
+            raise error
+        if error or not self._rows.holds:
+            self.close()
+            return False
+        list(self._steps)
+        return True
+
+    def _stands(self, error: BaseException) -> bool:
+        """Whether a load in its turn would end so too.
+
+        That one counts the rejects before all else, and spends none of a statement's time limit on waiting for rows.
+        """
+        if self._connection.closed:
+            return not isinstance(error, PreviewInvalid)
+        return self._rows.was_read and self._rows.holds and not isinstance(error.__cause__, QueryCanceled)
+
+    def close(self) -> None:
+        """Rolls back, unless it has committed."""
+        self._thread.shutdown()
+        self._steps.close()
+
+
+def _stored_types(schemas: list[pa.Schema]) -> object:
+    """A table takes decimals of any size into one column."""
+    return [(field.name, sql_type(field), pa.types.is_string(field.type)) for field in columns_of(schemas)]

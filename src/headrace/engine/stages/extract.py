@@ -1,0 +1,85 @@
+"""The Extract stage: the changed parts' values as the source has them, under Headrace's column names."""
+
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from functools import partial
+
+import pyarrow as pa
+
+from headrace.arrow.batches import PART, even_batches, flat, runs_of
+from headrace.contracts.parts import PartsHeld, Reject
+from headrace.engine.checkpoints.checkpoint import Steps, Writer
+from headrace.engine.plan import Plan
+from headrace.engine.stages.naming import Naming, UnknownHeader, UnnamedColumns
+from headrace.engine.stages.part_values import SharedColumns
+from headrace.errors import HeadraceError
+from headrace.sources.base import Job, Note, Piece, Rows, Unreadable
+from headrace.system.threads import Done
+
+
+def extract(plan: Plan, out: Writer) -> Steps:
+    naming = Naming(plan.spec.source.excluded_names(), plan.earlier.names, plan.spec.columns)
+    held = yield from _write(plan, naming, out)
+    if naming.knows_a_refused_header():  # from a later file, and the order of the files must not decide
+        out.restart()
+        held = yield from _write(plan, naming, out)
+    has_seen_all = all(isinstance(error, UnknownHeader) for error in held.values())
+    if has_seen_all and (out.schemas or held) and not plan.reader.drops_excluded:
+        naming.require_excluded()
+    if held:
+        raise PartsHeld(held)
+
+
+def _write(plan: Plan, naming: Naming, out: Writer) -> Generator[None, None, dict[int, HeadraceError]]:
+    """Returns why some parts cannot be loaded."""
+    counts: Counter[int] = Counter()
+    held: dict[int, HeadraceError] = {}
+    notes: list[str] = []
+
+    def batches() -> Iterator[pa.Table]:
+        for piece in SharedColumns(plan, naming.exclusion).added_to(_pieces(plan)):
+            match piece:
+                case Rows(part=int(part)) if part in held:
+                    pass  # below a second header, it may have excluded values
+                case Rows():
+                    try:
+                        yield naming.batch(piece)
+                    except UnnamedColumns as error:
+                        for part in _parts_of(piece, error):
+                            held.setdefault(part, type(error)(f"{plan.names[part]}: {error.problem}", error.way_on))
+                case Reject():
+                    counts[piece.part] += 1
+                    out.reject([naming.reject(piece)])
+                case Unreadable():
+                    held.setdefault(piece.part, piece.error)
+                case Note():
+                    notes.append(piece.text)
+
+    rows = 0
+    for batch in even_batches(batches()):
+        plan.excluded.add(naming.dropped)
+        out.add(batch)
+        for part, start, stop in runs_of(flat(batch[PART])):
+            counts[part] += stop - start
+        plan.context.progress.show(f"reading, {(rows := rows + len(batch)):,} rows")
+        if plan.reader.drops_excluded or not naming.exclusion.missing_from(naming.names):
+            yield  # not before, or a column that `exclude` misspells would be passed on
+    out.facts.update(read=list(counts.items()), names=naming.names, notes=notes, excluded=sorted(naming.dropped))
+    return held
+
+
+def _parts_of(rows: Rows, error: UnnamedColumns) -> list[int]:
+    if isinstance(rows.part, int):
+        return [rows.part]
+    return list((rows.part if error.places is None else rows.part.take(error.places)).unique().to_pylist())
+
+
+def _pieces(plan: Plan) -> Iterator[Piece]:
+    items = plan.reader.read(plan.read, remote=plan.workers.remote) if plan.read else iter(())
+    jobs = (partial(_finished, item) if callable(item) else Done([item]) for item in items)
+    for pieces in plan.workers.run(jobs):
+        yield from pieces
+
+
+def _finished(job: Job) -> Iterable[Piece]:
+    return list(job())

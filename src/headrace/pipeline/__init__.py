@@ -1,0 +1,1 @@
+"""A pipeline's declaration: its checks, its schedule and the fingerprint of its code."""

@@ -1,0 +1,160 @@
+"""A pipeline's declaration, checked."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from headrace.contracts.functions import name_of, rowwise
+from headrace.contracts.names import snake_case
+from headrace.contracts.parts import MODES, Mode
+from headrace.destinations.base import Destination
+from headrace.errors import UsageError, require_choice
+from headrace.pipeline.schedule import Schedule
+from headrace.quality.checks import Check
+from headrace.quality.columns import Column
+from headrace.sources.base import Source
+from headrace.system.durations import seconds
+from headrace.warehouse.ledger import Owner
+
+
+@dataclass(frozen=True)
+class Spec:
+    owner: Owner
+    source: Source
+    into: Destination
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    checks: Sequence[Check] = ()
+    transform: Callable[[Any], Any] | None = None
+    max_rejects: float = 0.05
+    schedule: Schedule = field(default_factory=Schedule)
+    retries: int = 0
+    timeout: float | None = None
+    stale_after: float | None = None
+    modules: Sequence[str] = ()
+    """Where it is declared. A change to these, or to what they import from the project, reloads every part."""
+
+    @classmethod
+    def of(cls, pipeline: Any, callers: Sequence[str]) -> "Spec":
+        """From a Pipeline class, and the modules whose code is making it."""
+        timeout, stale_after = (
+            None if (value := getattr(pipeline, word)) is None else seconds(value, word)
+            for word in ("timeout", "stale_after")
+        )
+        return cls(
+            Owner(pipeline.name, pipeline.adhoc),
+            pipeline.source,
+            pipeline.into,
+            pipeline.columns,
+            pipeline.checks,
+            pipeline.transform,
+            pipeline.max_rejects,
+            Schedule.of(pipeline.every, pipeline.at),
+            pipeline.retries,
+            timeout,
+            stale_after,
+            [] if pipeline.adhoc else [*callers, *(base.__module__ for base in pipeline.__mro__)],
+        )
+
+    def __post_init__(self) -> None:
+        is_named = self.owner.adhoc or (isinstance(self.name, str) and re.fullmatch(r"\w[\w.-]*", self.name))
+        _require(is_named, "name", self.name, "letters, digits, _ . and -")
+        _require(isinstance(self.source, Source), "source", self.source, 'a source, such as Files("orders.csv")')
+        _require(isinstance(self.into, Destination), "into", self.into, 'a destination, such as Table("orders")')
+        if type(self.into).apply is Destination.apply:
+            raise UsageError(f"{type(self.into).__name__} has no method `apply`.", "Write def apply(self, change).")
+        if self.into.mode is not None:
+            require_choice("mode", self.into.mode, MODES)
+        _require(isinstance(self.columns, Mapping), "columns", self.columns, 'a dict, such as {"amount": Money()}')
+        for name, column in self.columns.items():
+            _require(
+                isinstance(column, Column),
+                f"columns[{name!r}]",
+                column,
+                "a column type with its brackets, such as Text()",
+            )
+            if snake_case(name) != name:
+                raise UsageError(
+                    f"Column names are snake_case, and {name!r} is not.", f"Did you mean {snake_case(name)!r}?"
+                )
+        are_checks = isinstance(self.checks, list | tuple) and all(isinstance(each, Check) for each in self.checks)
+        _require(are_checks, "checks", self.checks, 'a list, such as [check("amount is positive", function)]')
+        _require(self.transform is None or callable(self.transform), "transform", self.transform, "one function")
+        for function in self.functions:
+            if not _takes_one_frame(function):
+                raise UsageError(
+                    f"`{name_of(function)}` must be a function that takes one frame, and no self.",
+                    "Write it like def tidy(rows).",
+                )
+        _require(isinstance(self.retries, int) and self.retries >= 0, "retries", self.retries, "a count")
+        is_share = isinstance(self.max_rejects, int | float) and 0 <= self.max_rejects <= 1
+        _require(is_share, "max_rejects", self.max_rejects, "a share from 0 to 1, such as 0.1")
+        if self.into.mode or self.source.has_settled_mode():
+            self.mode()
+
+    @property
+    def name(self) -> str:
+        return self.owner.name
+
+    @property
+    def functions(self) -> list[Callable[[Any], Any]]:
+        return [*(check.function for check in self.checks), *([] if self.transform is None else [self.transform])]
+
+    @property
+    def needs_whole_data(self) -> bool:
+        return not all(isinstance(function, rowwise) for function in self.functions)
+
+    @property
+    def runs_user_code(self) -> bool:
+        return bool(self.functions) or self.source.runs_user_code or not self.into.is_built_in
+
+    @property
+    def has_plain_transform(self) -> bool:
+        return self.transform is not None and not isinstance(self.transform, rowwise)
+
+    def mode(self) -> Mode:
+        mode = self.into.mode or self.source.default_mode()
+        if mode is None:
+            raise UsageError(
+                f"{type(self.source).__name__} has no default mode.",
+                'Say mode="append" if each call gives new rows, "mirror" if it gives them all, or "merge" with a key.',
+            )
+        if mode == "append" and self.source.is_database:
+            raise UsageError(
+                "A database cannot be loaded in `append`.", 'Use mode="mirror", or "merge" to keep deleted rows.'
+            )
+        if mode == "append" and (plain := [each for each in self.functions if not isinstance(each, rowwise)]):
+            raise UsageError(
+                f"An `append` table takes @rowwise functions only, and {name_of(plain[0])} is not one.",
+                'Mark it @rowwise if each row\'s result depends on that row alone. Otherwise use mode="mirror".',
+            )
+        return mode
+
+
+def _require(condition: object, word: str, value: object, expected: str) -> None:
+    if not condition:
+        raise UsageError(f"`{word}` must be {expected}.", f"It is {_described(value)}.")
+
+
+def _described(value: object) -> str:
+    """Text is not quoted, as it may be a URL with a password."""
+    if value is None:
+        return "missing"
+    if isinstance(value, type):
+        return f"the class {value.__name__}"
+    if isinstance(value, int | float):
+        return str(value)
+    if isinstance(value, list | tuple) and value:
+        return f"a {type(value).__name__} of {', '.join(dict.fromkeys(type(each).__name__ for each in value))}"
+    return "text" if isinstance(value, str) else f"of the type {type(value).__name__}"
+
+
+def _takes_one_frame(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        return False
+    except ValueError:  # a built-in that does not tell
+        pass
+    return True

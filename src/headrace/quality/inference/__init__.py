@@ -1,0 +1,1 @@
+"""Deciding the type of a column of text."""

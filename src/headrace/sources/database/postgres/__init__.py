@@ -1,0 +1,1 @@
+"""Reading a PostgreSQL table, view or query."""

@@ -1,0 +1,52 @@
+"""A driver's errors in plain words, each with the way on that fits it."""
+
+from headrace.errors import HeadraceError, NoConnectionFree, TransientError
+
+# MySQL's and MariaDB's codes.
+_SERVER_FULL = (1040, 1203)
+_QUERY_TIMEOUTS = {1969: "max_statement_time", 3024: "max_execution_time"}
+_DENIED = (1142, 1143, 1227, 1370)
+_READ_ONLY = 1792
+_NO_DATABASE = 1046
+_TLS_FAILED = 2026
+_TLS_NEEDED = 3159
+# A server that is stopping, a lock that is not granted, a deadlock, a killed or lost connection.
+_MAY_PASS = (1053, 1205, 1213, 1317, 1927, 2002, 2003, 2006, 2013)
+
+# A MySQL user's limit, which shares its code with limits by the hour, and Oracle's limits of sessions and processes.
+_FULL = ("'max_user_connections'", "ORA-00018", "ORA-00020", "ORA-02391", "ORA-12516", "ORA-12519", "ORA-12520")
+
+
+def explained(error: Exception, setting: str, *, is_mysql: bool, is_connected: bool) -> HeadraceError:
+    cause = getattr(error, "orig", None) or error
+    code, text = cause.args[:2] if is_mysql and len(cause.args) > 1 else (None, cause)
+    reason = str(text).strip().partition("\n")[0][:300].rstrip(".")
+    problem = f"Error from the source: {reason}."
+    if code in _SERVER_FULL or any(sign in reason for sign in _FULL):
+        return NoConnectionFree(problem, "Raise that limit, or end idle sessions.")
+    if "CERTIFICATE_VERIFY_FAILED" in reason:
+        way_on = f"In {setting}, use the host name that the certificate has, and give its authority's file as ssl-ca."
+        return HeadraceError(problem, way_on)
+    if code in _MAY_PASS or getattr(error, "connection_invalidated", False) or "is locked" in reason:
+        return TransientError(problem, f"Check the database, and {setting}.")
+    return HeadraceError(problem, _way_on(code, setting, is_connected))
+
+
+def without_tls(setting: str) -> HeadraceError:
+    return HeadraceError(f"{setting} asks for TLS, and the source does not offer it.", _way_on(_TLS_FAILED, setting))
+
+
+def _way_on(code: object, setting: str, is_connected: bool = False) -> str:
+    if limit := next((name for known, name in _QUERY_TIMEOUTS.items() if code == known), None):
+        return f"Raise {limit}, which is shorter than the read."
+    if code in _DENIED:
+        return f"Grant that to the user in {setting}."
+    if code == _READ_ONLY:
+        return "A source is only read. Write a SELECT that changes and locks nothing."
+    if code == _NO_DATABASE:
+        return f"End {setting} with /database, or name the table as database.table."
+    if code == _TLS_FAILED:
+        return f"Turn TLS on in the server, or take that option out of {setting}."
+    if code == _TLS_NEEDED:
+        return f"Add ?ssl-mode=REQUIRED to {setting}."
+    return f"Check the pipeline's `source`, and {setting}." if is_connected else f"Check the database, and {setting}."

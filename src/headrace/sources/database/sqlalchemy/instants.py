@@ -1,0 +1,41 @@
+"""Timestamps with a zone, which some drivers and servers give as a bare clock time."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from headrace.errors import HeadraceError
+from headrace.sources.database.sqlalchemy.mysql import REPEATED_HOUR
+
+_ORACLE_ZONED = ("DB_TYPE_TIMESTAMP_TZ", "DB_TYPE_TIMESTAMP_LTZ")
+
+
+def oracle_instant(value: str) -> str:
+    """SQL for it as text in UTC. Oracle's drivers drop the offset."""
+    return f"""LTRIM(TO_CHAR(SYS_EXTRACT_UTC({value}), 'SYYYY-MM-DD HH24:MI:SS.FF6"Z"'))"""
+
+
+def require_no_oracle_zone(name: str, type_code: object) -> None:
+    """`type_code` is the driver's, for a column of the result."""
+    if getattr(type_code, "name", None) in _ORACLE_ZONED:
+        raise HeadraceError(
+            f"The column {name} is a timestamp with a time zone, which Oracle's driver drops.",
+            f"Read it from a table or a view, or select SYS_EXTRACT_UTC({name}) for the clock time in UTC.",
+        )
+
+
+def require_instants(name: str, values: Sequence[Any], setting: str) -> None:
+    """For the values of a column whose declared type has a zone."""
+    first = next((value for value in values if value is not None), None)
+    if isinstance(first, datetime) and not first.tzinfo:
+        raise HeadraceError(
+            f"The column {name} is a timestamp with a time zone, which the driver in {setting} drops.",
+            "Write a query that converts it to UTC or to text, or exclude it.",
+        )
+    if REPEATED_HOUR in values:
+        raise HeadraceError(
+            f"The column {name} has a time in the hour that repeats when the clocks go back."
+            " In this view or query, the server does not tell which of the two it is.",
+            "Read the table itself, or take the UNIX_TIMESTAMP of its column. If nothing that you read depends on"
+            f" the time zone, you can add init_command=SET%20time_zone='%2B00:00' to the options of {setting}.",
+        )
