@@ -22,7 +22,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-SETTINGS = re.compile(r".*_URL|(LOCAL_)?DB_.*|PG.*|AWS_.*|DASK_.*|PRODUCTS_CSV|NEWS_DELAY|HEADRACE_RUN")
+SETTINGS = re.compile(r".*_URL|(LOCAL_)?DB_.*|PG.*|AWS_.*|DASK_.*|PRODUCTS_CSV|NEWS_DELAY")
 
 
 @pytest.fixture(autouse=True)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from headrace.cli import main as main
+    from headrace.clients.user_session import session as session
     from headrace.contracts.functions import rowwise as rowwise
     from headrace.destinations.base import Change as Change
     from headrace.destinations.base import Destination as Destination
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from headrace.destinations.postgres import Table as Table
     from headrace.errors import HeadraceError as HeadraceError
     from headrace.errors import TransientError as TransientError
+    from headrace.graph.api import run as run
     from headrace.graph.forceable import ForceableTask as ForceableTask
     from headrace.graph.pipeline import Pipeline as Pipeline
     from headrace.graph.preview import preview as preview
@@ -65,6 +67,8 @@ _HOMES = {
     "main": "cli",
     "preview": "graph.preview",
     "rowwise": "contracts.functions",
+    "run": "graph.api",
+    "session": "clients.user_session",
 }
 __all__ = list(_HOMES)
 

@@ -5,7 +5,7 @@ import os
 import re
 import traceback
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, replace
@@ -22,6 +22,8 @@ _NAMED_SECRET = re.compile(r"(?i)((?:password|passwd|secret|token|signature|api_
 _SECRET_SETTING = re.compile(r"(?i)PASSWORD|SECRET|TOKEN|_KEY$|^ALERT_URL$|^HEARTBEAT_URL$")
 
 _noted: ContextVar[set[str] | None] = ContextVar("noted", default=None)
+sent_settings: ContextVar[Mapping[str, str | None] | None] = ContextVar("sent_settings", default=None)
+"""On a cluster's worker, the values that the run has sent. It sends only those that a function asks for."""
 read_on_import: defaultdict[str, set[str]] = defaultdict(set)
 """By module, the names of the settings that it read while it was being imported."""
 
@@ -58,7 +60,14 @@ class Setting(Declaration):
         return replace(self, sample=sample, below=f"{self.below}/{path}".lstrip("/"))
 
 
+class SettingWanted(BaseException):
+    """A function on a worker has asked for a setting that was not sent. No `except` in it may swallow that."""
+
+
 def _read(name: str) -> str | None:
+    sent = sent_settings.get()
+    if sent is not None and name not in sent:
+        raise SettingWanted(name)
     if (noted := _noted.get()) is not None:
         noted.add(name)
     else:
@@ -69,7 +78,7 @@ def _read(name: str) -> str | None:
             if frame.f_code.co_name == "<module>":
                 read_on_import[module].add(name)
                 break
-    return os.environ.get(name)
+    return (sent or {}).get(name) or os.environ.get(name)
 
 
 @contextmanager
@@ -112,6 +121,19 @@ def load_env(folder: Path) -> None:
             line += written[: -len(written.lstrip())].count("\n")  # it starts at the blank lines before it
             raise UsageError(f"Line {line} of {path} is not a setting.", "Write NAME=value, and close any quotes.")
     load_dotenv(stream=StringIO(text), interpolate=False)  # a password may hold "${"
+
+
+@contextmanager
+def project_settings(folder: Path) -> Iterator[None]:
+    """As `load_env`, but only for the block."""
+    before = set(os.environ)
+    load_env(folder)
+    added = os.environ.keys() - before
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 def redact(text: str) -> str:

@@ -6,10 +6,10 @@ import pytest
 
 from headrace import Files, HeadraceError, Table
 from headrace.cli.alerts import tell_changes
+from headrace.contracts.ledger import Owner
 from headrace.contracts.outcome import Outcome
 from headrace.pipeline.spec import Spec
 from headrace.system.project import Project
-from headrace.warehouse.ledger import Owner
 from support.postgres import PASSWORD, free_port
 from support.web import Response
 
@@ -36,7 +36,7 @@ def alerts(web, field="title", path="/hook"):
 
 
 def tell(project, outcome, started=None):
-    spec = Spec(Owner("a"), Files("a.csv"), Table("a"))
+    spec = Spec(owner=Owner("a"), source=Files("a.csv"), into=Table("a"))
     tell_changes(Project(project.root), [spec], [outcome], started or time.time())
 
 

@@ -31,12 +31,12 @@ def test_a_script_that_forgets_main_fails(project, ending, status):
 @pytest.mark.parametrize(
     ("name", "code", "status"),
     [
-        ("orders.py", IMPORTS + ORDERS, 2),
+        ("orders.py", IMPORTS + ORDERS, 0),
         ("etl_pipeline.py", "from declared import Orders", 2),
         ("tool.py", "from declared import Orders", 0),
     ],
 )
-def test_any_script_that_defines_a_pipeline_must_run_it(project, name, code, status):
+def test_only_the_entry_point_must_run_its_pipelines(project, name, code, status):
     project.write("declared.py", IMPORTS + ORDERS)
     result = subprocess.run([sys.executable, project.write(name, code)], capture_output=True, text=True, timeout=120)
     assert (result.returncode, f"End {name} with headrace.main()" in result.stderr) == (status, bool(status))

@@ -13,7 +13,7 @@ from headrace.destinations.clickhouse.server import Server
 from headrace.destinations.clickhouse.session import Session
 from headrace.errors import HeadraceError, NoConnectionFree, TransientError
 from headrace.system.locks import is_locked
-from headrace.warehouse.ledger import Ledger
+from headrace.warehouse import ledger as ledgers
 from support.clickhouse import PASSWORD, ClickHouse
 
 FOLDER = Files("in/*.csv")
@@ -114,14 +114,14 @@ def test_a_wrong_count_after_the_write_fails_the_load(project, house, monkeypatc
 def test_a_load_needs_one_warehouse_connection_and_leaves_it_as_it_was(project, house, warehouse, monkeypatch):
     pooler = warehouse.server.pooler("default_pool_size = 1\nquery_wait_timeout = 10")
     os.environ["WAREHOUSE_URL"] = warehouse.server.url(warehouse.name, pooler=pooler)
-    settings, commit = [], Ledger.commit_so_far
+    settings, commit = [], ledgers.commit_so_far
 
-    def watched(ledger):
-        settings.append(one(ledger.cursor, "SHOW lock_timeout"))
-        commit(ledger)
-        settings.append(one(ledger.cursor, "SHOW lock_timeout"))
+    def watched(cursor, ledger):
+        settings.append(one(cursor, "SHOW lock_timeout"))
+        commit(cursor, ledger)
+        settings.append(one(cursor, "SHOW lock_timeout"))
 
-    monkeypatch.setattr(Ledger, "commit_so_far", watched)
+    monkeypatch.setattr(ledgers, "commit_so_far", watched)
     for values in ([1], [2]):
         assert load(project, *values, retries=0).error == ""
         assert ids(house) == values
@@ -146,13 +146,13 @@ def test_the_warehouse_is_not_awaited_while_the_embedded_engine_is_held(project,
 def test_a_second_run_neither_slips_in_nor_goes_on_with_the_ledger_it_read_before(project, warehouse, monkeypatch):
     load(project, 1)
     name, before = warehouse.rows("SELECT destination, generation FROM headrace.ledgers")[0]
-    seen, commit = [], Ledger.commit_so_far
+    seen, commit = [], ledgers.commit_so_far
 
-    def watched(ledger):
-        commit(ledger)
+    def watched(cursor, ledger):
+        commit(cursor, ledger)
         query = "SELECT pg_try_advisory_xact_lock(hashtextextended(%s, 0)), generation = %s FROM headrace.ledgers"
         seen.extend(warehouse.rows(query, [name, before]))
 
-    monkeypatch.setattr(Ledger, "commit_so_far", watched)
+    monkeypatch.setattr(ledgers, "commit_so_far", watched)
     assert load(project, 2).error == ""
     assert seen == [(False, False)]

@@ -89,7 +89,11 @@ def test_the_table_and_the_rejects_equal_the_models(tmp_path, warehouse, monkeyp
             self.waiting.clear()
             assert Counter(warehouse.texts(self.name, NAMES)) == texts(self.model.table.values())
             query = "SELECT original FROM headrace.rejects WHERE pipeline = %s"
-            stored, expected = texts(warehouse.column(query, [self.name])), texts(self.model.rejects)
+            # A row that has only a word for its id is taken for a heading, and is kept as a list.
+            originals = (
+                row if isinstance(row, dict) else {"id": row[0]} for row in warehouse.column(query, [self.name])
+            )
+            stored, expected = texts(originals), texts(self.model.rejects)
             assert stored.keys() == expected.keys()
             assert stored <= expected if options["mode"] == "merge" else stored == expected
 

@@ -14,7 +14,7 @@ def numbered(count):
 
 
 def test_a_replaced_file_writes_only_the_rows_that_differ(project, warehouse, monkeypatch):
-    monkeypatch.setattr("headrace.destinations.postgres.matching.ROWS_IN_MEMORY", 300)
+    monkeypatch.setattr("headrace.destinations.postgres.pairing.ROWS_IN_MEMORY", 300)
     monkeypatch.setattr("headrace.destinations.postgres.load._MANY_ROWS", 300)
     project.write("t.csv", numbered(2000) + "7\n7\n")
     project.load(FILE)

@@ -152,7 +152,7 @@ def test_a_second_connection_that_is_free_hashes_the_stored_rows(changed, wareho
     def with_a_slow_first(project, relation, query, file, meanwhile):
         beside(project, relation, query, file, lambda: (meanwhile(), sizes.append(wait_until(file.tell))))
 
-    monkeypatch.setattr("headrace.destinations.postgres.writers.replace.copy_out_beside", with_a_slow_first)
+    monkeypatch.setattr("headrace.destinations.postgres.compare.copy_out_beside", with_a_slow_first)
     changed()
     assert len(sizes) == 1
 

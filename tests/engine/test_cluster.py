@@ -85,3 +85,16 @@ def test_a_scheduler_that_is_down_is_named(project, monkeypatch):
     os.environ["DASK_SCHEDULER_ADDRESS"] = f"tcp://127.0.0.1:{free_port()}"
     project.write("t.csv", "id\n1\n")
     assert "DASK_SCHEDULER_ADDRESS" in project.run(Files("t.csv")).way_on
+
+
+def test_a_function_on_a_worker_gets_the_projects_settings(project, warehouse, cluster):
+    project.write("t.csv", "id\n1\n")
+    project.declare("""
+        class T(Pipeline):
+            source, into = Files("t.csv"), Table("t")
+            transform = rowwise(lambda rows: rows.assign(region=Setting("REGION", default="none").get()))
+    """)
+    for region in ("north", "south"):
+        project.write(".env", f"REGION={region}\nDASK_SCHEDULER_ADDRESS={cluster[0]}\n")
+        assert project.cli("run").returncode == 0
+        assert warehouse.texts("t") == [("1", region)]

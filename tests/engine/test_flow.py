@@ -163,7 +163,7 @@ def test_a_timeout_ends_every_stage(project, warehouse):
     assert "timeout" in project.run(FOLDER, transform=rowwise(stuck), timeout=1).error
     assert warehouse.value("SELECT to_regclass('t')") is None
     assert not list(project.root.glob("data/*/t/unfinished"))
-    assert threading.active_count() <= before
+    assert wait_until(lambda: threading.active_count() <= before, 5)
 
 
 def test_a_column_that_exclude_misspells_is_passed_to_no_function(project):

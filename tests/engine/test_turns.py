@@ -6,10 +6,10 @@ from contextlib import ExitStack
 
 import pytest
 
+from headrace.contracts.ledger import Owner
 from headrace.engine.turns import Turn, lock_path, rank
 from headrace.errors import BusyError
 from headrace.system.project import Project
-from headrace.warehouse.ledger import Owner
 from support.project import wait_until
 
 GATED = """

@@ -74,7 +74,7 @@ def test_a_kill_before_or_after_the_commit_loses_and_doubles_nothing(project, wa
             source = Records(lambda n: {"n": int(n)}, setting="N")
             into = Table("t", mode="append")
     """)
-    for n, step in enumerate(["read", "loaded", "read", "loaded"]):
+    for n, step in enumerate(["read", "committed", "read", "committed"]):
         assert project.cli("run", env={"N": str(n), "KILL_AT": step}).returncode != 0
     project.load(calls({"n": 4}), APPEND, force=True)
     assert numbers(warehouse) == [0, 1, 2, 3, 4]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 
 from headrace import Files
 from headrace.cli.inspection import inspect_files
-from headrace.sources.base import Note, Rows, Unreadable
+from headrace.contracts.streams import Note, Rows, Unreadable
 from headrace.sources.files.formats import read_file
 from headrace.sources.files.formats.content import Description
 from headrace.sources.files.options import FileOptions

@@ -15,9 +15,6 @@ PART = "_part"
 LINE = "_line"
 BATCH_BYTES = 4 << 20
 
-# Arrow would start a thread for each parse, only to listen for signals. Batches are short enough to finish.
-pa.enable_signal_handlers(False)
-
 REJECTS = pa.schema({PART: pa.int64(), LINE: pa.int64(), "reason": pa.string(), "original": pa.string()})
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import click
 
-from headrace import __version__
 from headrace.cli.workspace import Workspace
 from headrace.errors import BusyError, HeadraceError, UsageError, nearest
 from headrace.settings import redact
@@ -44,7 +43,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="headrace")
+@click.version_option(package_name="headrace", prog_name="headrace")
 @click.pass_context
 def command(context: click.Context) -> None:
     """Keep a PostgreSQL warehouse true to files, databases and websites.

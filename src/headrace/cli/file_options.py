@@ -23,7 +23,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--delimiter": {"metavar": "TEXT", "help": "What separates the values: one or more characters, or tab."},
     "--header/--no-header": {"default": None, "help": "Whether the first row names the columns."},
     "--starts-at": {"metavar": "LINE", "callback": _line_or_name, "help": "The header's line, or a name in it."},
-    "--totals": {"type": click.Choice(["keep", "reject"]), "help": "What becomes of rows labelled as totals."},
+    "--totals": {"type": click.Choice(["keep", "reject"]), "help": "What becomes of totals, balances and headings."},
     "--widths": {"metavar": "N,N,...", "callback": _widths, "help": "For text in columns of fixed width."},
     "--null": {"metavar": "WORD", "multiple": True, "help": "A word that means a gap. Repeat it for several."},
     "--sheet": {"metavar": "NAME", "help": "A workbook's sheet: its name, its number from 1, or '*' for all."},

@@ -13,23 +13,21 @@ from headrace.arrow.batches import LINE, PART, as_text, table_of
 from headrace.arrow.types import tag, unify
 from headrace.arrow.values import from_arrow
 from headrace.contracts.parts import PartsHeld
-from headrace.destinations.postgres import Table
+from headrace.contracts.streams import Unreadable
 from headrace.engine.checkpoints import arrow_files
 from headrace.engine.checkpoints.checkpoint import MANIFEST, Checkpoint
 from headrace.engine.guards import guard_rejects
 from headrace.engine.offline import first_load
-from headrace.engine.plan import Plan
 from headrace.engine.stages.extract import extract
 from headrace.engine.stages.validate import validate
+from headrace.engine.work import Work
 from headrace.errors import GuardError, HeadraceError
-from headrace.pipeline.spec import Spec
+from headrace.pipeline.spec import Recipe
 from headrace.quality.profile import Profile
-from headrace.sources.base import Unreadable
 from headrace.sources.files import Files
 from headrace.sources.files.formats.content import CutShort
 from headrace.sources.files.reader import FileReader
 from headrace.system.threads import Workers
-from headrace.warehouse.ledger import Owner
 
 T = TypeVar("T")
 
@@ -85,18 +83,20 @@ def checkpoint_at(path: Path) -> Path | None:
 
 def inspect_files(source: Files, rows_shown: int) -> Inspection:
     lenient = _Lenient()
-    with first_load(Spec(Owner("inspect", adhoc=True), source, Table("inspect"))) as (plan, (raw, validated, _)):
-        reader = cast(FileReader, plan.reader)
+    with first_load("inspect", Recipe(source=source)) as (work, (raw, validated, _)):
+        plan, reader = work.plan, cast(FileReader, work.stream)
         with raw.writer() as out:
-            list(extract(replace(plan, workers=lenient), out))
+            list(extract(replace(work, workers=lenient), out))
         with validated.writer() as out:
-            list(validate(plan, raw, out))
-        found = Inspection(reader.location, sum(part.size for part in plan.read), len(plan.read), reader.description)
+            list(validate(work, raw, out))
+        found = Inspection(
+            reader.info.location, sum(part.size for part in plan.read), len(plan.read), reader.description
+        )
         found.notes = [*raw.facts["notes"], *validated.facts["notes"].values()][:_NOTES_SHOWN]
         found.nulled = dict(validated.facts["nulled"])
         _add_rows(found, validated.batches(), rows_shown)
         reasons = _add_rejects(found, [raw, validated], plan.names)
-        errors = [*plan.listing.held.values(), *lenient.errors] or _guards(plan, dict(raw.facts["read"]), reasons)
+        errors = [*plan.listing.errors, *lenient.errors] or _guards(work, dict(raw.facts["read"]), reasons)
         headers = {column.name: tag(column, "header") for schema in reversed(raw.schemas) for column in schema}
     found.truncated = any(isinstance(error, CutShort) for error in errors)
     found.problems = list(dict.fromkeys(map(str, errors)))[:_REJECTS_SHOWN]
@@ -107,13 +107,13 @@ def inspect_files(source: Files, rows_shown: int) -> Inspection:
     return found
 
 
-def _guards(plan: Plan, read: dict[int, int], reasons: Counter[tuple[int, str]]) -> list[HeadraceError]:
+def _guards(work: Work, read: dict[int, int], reasons: Counter[tuple[int, str]]) -> list[HeadraceError]:
     rejected = Counter[int]()
     for (part, _), count in reasons.items():
         rejected[part] += count
-    parts = [part._replace(read=read.get(part.id, 0), rejected=rejected[part.id]) for part in plan.read]
+    parts = [part._replace(read=read.get(part.id, 0), rejected=rejected[part.id]) for part in work.plan.read]
     try:
-        guard_rejects(plan, parts, reasons)
+        guard_rejects(work, parts, reasons)
     except PartsHeld as held:
         return list(held.errors.values())
     except GuardError as error:

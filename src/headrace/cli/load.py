@@ -9,7 +9,7 @@ import click
 from headrace.cli.file_options import file_options, places
 from headrace.cli.run import run_and_exit, run_options
 from headrace.cli.workspace import Workspace
-from headrace.contracts.parts import MODES, Mode
+from headrace.contracts.modes import MODES, ModeName
 
 
 class _Share(click.ParamType):  # type: ignore[type-arg]
@@ -40,7 +40,7 @@ def _columns_option(flag: str, text: str) -> Any:
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--into", metavar="TABLE", required=True, help="The table to fill: table or schema.table.")
-@click.option("--mode", type=click.Choice(MODES), help="By default mirror for one file, append for several.")
+@click.option("--mode", type=click.Choice(list(MODES)), help="By default mirror for one file, append for several.")
 @_columns_option("--key", "Merge by these columns, separated by commas.")
 @_columns_option("--order-by", "Of rows with one key, keep the highest in these columns.")
 @click.option("--identity", type=click.Choice(["name", "content"]), help="In append: what makes a file the same file.")
@@ -54,7 +54,7 @@ def load(
     /,
     files: tuple[str, ...],
     into: str,
-    mode: Mode | None,
+    mode: ModeName | None,
     key: list[str],
     order_by: list[str],
     identity: Literal["name", "content"] | None,

@@ -1,14 +1,22 @@
-"""The session for every request that Headrace makes: a password goes only to the host that it was given for."""
+"""The client for every request: a password goes only to its own host, and no error shows one."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.client import responses
 from netrc import NetrcParseError, netrc
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
+import urllib3
 from requests.auth import HTTPBasicAuth
 from requests.utils import get_auth_from_url
+
+from headrace.clients import retries
+from headrace.clients.retries import RequestFailed
+from headrace.errors import HeadraceError, TransientError
 
 
 class Session(requests.Session):
@@ -22,6 +30,10 @@ class Session(requests.Session):
         self.auth = self._log_in
         self._logins = _netrc_logins()
         self._secure_hosts: set[str] = set()
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        options["timeout"] = options.get("timeout") or retries.TIMEOUT_SECONDS
+        return super().send(request, **options)
 
     def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
         """Called for each redirect."""
@@ -37,6 +49,75 @@ class Session(requests.Session):
         if not any(login) and (url.scheme == "https" or host not in self._secure_hosts):
             login = self._logins.get(host, login)
         return HTTPBasicAuth(*login)(request) if any(login) else request
+
+
+class RetryingSession(Session):
+    """Raises on a bad status. A request that may change something is repeated only if the server said to try later."""
+
+    def request(self, method: str | bytes, url: str | bytes, *arguments: Any, **options: Any) -> requests.Response:
+        def once() -> requests.Response:
+            is_turned_away = False
+            try:
+                with explained():
+                    response = super(RetryingSession, self).request(method, url, *arguments, **options)
+                if response.ok:
+                    return response
+                is_turned_away = response.status_code in (429, 503) and not hasattr(options.get("data"), "read")
+                response.close()
+                raise status_error(response)
+            except HeadraceError as error:
+                error.problem = f"{_public(url)}: {error.problem}"
+                may_repeat = str(method).upper() in ("GET", "HEAD", "OPTIONS") or is_turned_away
+                if isinstance(error, RequestFailed) and not may_repeat:
+                    raise TransientError(error.problem, error.way_on) from None
+                raise
+
+        return retries.with_retries(once)
+
+
+def _public(url: str | bytes) -> str:
+    """Only its host, since a path or a query may hold a secret."""
+    with suppress(ValueError):
+        return urlsplit(os.fsdecode(url)).hostname or "A request"
+    return "A request"
+
+
+def status_error(response: requests.Response) -> HeadraceError:
+    """For a response that is no success. The message follows the name of what was asked for."""
+    status = response.status_code
+    problem = f"the server answered {status} {responses.get(status, '')}".strip() + "."
+    if not retries.status_may_pass(status):
+        return HeadraceError(problem, "Check the password or token." if status in (401, 403) else "Check the URL.")
+    error = RequestFailed(problem, "Try again later.")
+    error.retry_after = retries.retry_after(response.headers)
+    return error
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """The libraries' errors hold the whole URL. These messages follow the name of what was asked for instead."""
+    try:
+        yield
+    except requests.exceptions.SSLError as error:
+        raise (HeadraceError if retries.is_bad_certificate(error) else RequestFailed)(
+            "no secure connection could be made.", "Check the server's certificate, or set REQUESTS_CA_BUNDLE."
+        ) from None
+    except (requests.Timeout, urllib3.exceptions.TimeoutError):
+        raise RequestFailed("the server was silent for too long.", "Try again later.") from None
+    except requests.ConnectionError:
+        raise RequestFailed("the server cannot be reached.", "Check the URL, or try again later.") from None
+    except requests.TooManyRedirects:
+        raise HeadraceError("the server redirects without end.", "Check the URL.") from None
+    except requests.exceptions.ChunkedEncodingError:
+        raise cut_short() from None
+    except (requests.RequestException, ValueError):
+        raise HeadraceError("the URL, or one that it redirects to, is not valid.", "Check the URL.") from None
+    except urllib3.exceptions.HTTPError:
+        raise cut_short() from None
+
+
+def cut_short() -> RequestFailed:
+    return RequestFailed("the download was cut short.", "Try again later.")
 
 
 def _netrc_logins() -> dict[str, tuple[str, str]]:

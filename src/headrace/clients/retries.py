@@ -1,4 +1,21 @@
-"""Which faults of a request may pass, and so are worth another try."""
+"""The one policy for requests: how long to wait for an answer, which faults to try again, and after what pause."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import TypeVar
+
+from headrace.errors import TransientError
+
+T = TypeVar("T")
+
+TIMEOUT_SECONDS = 30.0
+"""Of silence."""
+PAUSES_SECONDS = (0.5, 2.0)
+"""Between the tries of one request."""
+LONGEST_WAIT_SECONDS = 10
+"""A server whose Retry-After asks for more is left to a later run."""
+_LONGEST_RETRY_AFTER_SECONDS = 30 * 86_400
 
 # By name, so that no library is imported: the standard library's, and those of requests, urllib3, httpx and aiohttp.
 _NO_ANSWER = {"ConnectionError", "gaierror", "SSLEOFError", "MaxRetryError", "NetworkError", "ClientConnectionError"}
@@ -10,6 +27,35 @@ _CUT_SHORT = {
     "ProtocolError",
     "ClientPayloadError",
 }
+
+
+class RequestFailed(TransientError):
+    """One try of a request failed in a way that may pass."""
+
+    retry_after = 0.0
+    """The seconds that the server asked for."""
+
+
+def with_retries(request: Callable[[], T], wait: Callable[[float], object] = time.sleep) -> T:
+    """Call `request` until it does not raise RequestFailed, or until the tries are used up."""
+    for pause in PAUSES_SECONDS:
+        try:
+            return request()
+        except RequestFailed as failure:
+            if failure.retry_after > LONGEST_WAIT_SECONDS:
+                raise
+            wait(max(pause, failure.retry_after))
+    return request()
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    """The seconds that a response asks for, as a number or as a date. 0 if it asks for none that can be read."""
+    from urllib3.exceptions import InvalidHeader
+    from urllib3.util import Retry
+
+    with suppress(InvalidHeader, ValueError):
+        return Retry(retry_after_max=_LONGEST_RETRY_AFTER_SECONDS).parse_retry_after(headers.get("Retry-After", "0"))
+    return 0
 
 
 def status_may_pass(status: int) -> bool:

@@ -4,12 +4,11 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from headrace.clients.postgres.connection import Cursor
-from headrace.contracts.outcome import Outcome
-from headrace.contracts.parts import Mode
+from headrace.contracts.ledger import Owner
+from headrace.contracts.modes import Mode
 from headrace.errors import GuardError
 from headrace.system.progress import Progress
 from headrace.system.project import Project
-from headrace.warehouse.ledger import Owner
 
 
 @dataclass(frozen=True)
@@ -27,11 +26,19 @@ class Context:
     project: Project
     owner: Owner
     mode: Mode
-    cursor: Cursor
-    """On the warehouse. While a change is applied, it is inside the load's transaction."""
-    outcome: Outcome
     progress: Progress
     options: Options = field(default_factory=Options)
+    warehouse: Cursor | None = None
+    """None for `inspect` and `preview`."""
+    notes: list[str] = field(default_factory=list)
+    guards: list[str] = field(default_factory=list)
+    """In a dry run, the guards that would stop the real one."""
+
+    @property
+    def cursor(self) -> Cursor:
+        """On the warehouse. While a change is applied, it is inside the load's transaction."""
+        assert self.warehouse
+        return self.warehouse
 
     @property
     def folder_name(self) -> str:
@@ -40,16 +47,16 @@ class Context:
 
     def note(self, text: str) -> None:
         """Tell the user something that is not a fault."""
-        if text not in self.outcome.notes:
-            self.outcome.notes.append(text)
+        if text not in self.notes:
+            self.notes.append(text)
 
     def guard(self, problem: str, way_on: str) -> None:
         """Stop the pipeline. A dry run notes the guard and goes on, to show what lies behind it."""
         error = GuardError(problem, way_on)
         if not self.options.dry_run:
             raise error
-        if str(error) not in self.outcome.guards:
-            self.outcome.guards.append(str(error))
+        if str(error) not in self.guards:
+            self.guards.append(str(error))
 
 
 def folder_name(owner: Owner) -> str:

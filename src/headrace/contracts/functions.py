@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from headrace.clients.retries import error_may_pass
-from headrace.contracts.parts import NeedsEveryPart, PartsHeld
+from headrace.contracts.parts import Restart
 from headrace.errors import HeadraceError, TransientError
 
 P = ParamSpec("P")
@@ -44,7 +44,7 @@ def user_code(what: str, way_on: str = "") -> Iterator[None]:
     """Report a fault inside the block with the traceback of the user's own lines."""
     try:
         yield
-    except (HeadraceError, PartsHeld, NeedsEveryPart):
+    except (HeadraceError, Restart):
         raise
     except (Exception, SystemExit) as error:
         where = "".join(traceback.format_list(_users_frames(error)[-8:]))

@@ -1,7 +1,11 @@
 """What one run did for one pipeline."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from headrace.settings import redact
 
 SAMPLE_ROWS = 5
 
@@ -50,8 +54,28 @@ class Outcome:
     """In a dry run, a few of the rows that would be "added", "removed", "updated" and "rejected"."""
 
     def reset(self) -> None:
-        """Forget an attempt that was given up."""
-        vars(self).update(vars(Outcome(self.pipeline, rows=self.rows, dry_run=self.dry_run)))
+        """Forget a try that was given up. The lists of notes and guards stay the same objects, which contexts share."""
+        self.notes.clear()
+        self.guards.clear()
+        new = Outcome(self.pipeline, rows=self.rows, dry_run=self.dry_run, notes=self.notes, guards=self.guards)
+        vars(self).update(vars(new))
+
+    def add(self, streams: Sequence["Outcome"]) -> None:
+        """Take in what the loads of its streams did."""
+        for name in ("read", "rejected", "passed", "transformed", "added", "removed", "updated"):
+            setattr(self, name, sum(getattr(each, name) for each in streams))
+        self.reasons = dict(sum((Counter(each.reasons) for each in streams), Counter[str]()).most_common())
+        self.nulled = dict(sum((Counter(each.nulled) for each in streams), Counter[str]()))
+        self.complete = all(each.complete for each in streams)
+        self.profile = streams[0].profile if len(streams) == 1 else []
+        for each in streams:
+            self.state, self.changed, self.effect = each.state, each.changed, self.effect or each.effect
+            self.samples = each.samples | self.samples
+
+    def finish(self, seconds: float) -> None:
+        if self.guards and self.is_usable:
+            self.state, self.only_held, self.error = "failed", False, self.error or "A guard would stop this run."
+        self.seconds, self.notes = seconds, [redact(note) for note in self.notes]
 
     @property
     def ok(self) -> bool:

@@ -1,15 +1,13 @@
 """A source is a set of named parts, each with a fingerprint that is cheap to get."""
 
 import json
-from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from xxhash import xxh3_128_hexdigest
 
 from headrace.errors import HeadraceError
-
-Mode = Literal["mirror", "append", "merge"]
-MODES: tuple[Mode, ...] = ("mirror", "append", "merge")
 
 WHOLE = 0
 """The `_part` of rows that a plain transform made from the whole data set. Real parts count from 1."""
@@ -47,16 +45,32 @@ NOT_DATA = (TOTALS, SUBTOTAL, REPEATED_HEADER, TITLE)
 """The reasons for which a sound report has many rejects. They count against no limit."""
 
 
-class PartsHeld(Exception):
-    """These parts, by id, cannot be loaded now. In `append` the others go on without them."""
+class Restart(Exception):
+    """A stream must be planned again."""
+
+    stream = ""
+
+
+class PartsHeld(Restart):
+    """These parts, by id, cannot be loaded now. Where parts are independent, the others go on without them."""
 
     def __init__(self, errors: Mapping[int, HeadraceError]) -> None:
         super().__init__(errors)
         self.errors = errors
 
 
-class NeedsEveryPart(Exception):
-    """The changed parts alone do not tell what a fresh load would give, so the run starts over with all of them."""
+class NeedsEveryPart(Restart):
+    """The changed parts alone do not tell what a fresh load would give, so all of them must be read."""
+
+
+@contextmanager
+def in_stream(name: str) -> Iterator[None]:
+    """Say which stream a restart in the block is for."""
+    try:
+        yield
+    except Restart as restart:
+        restart.stream = name
+        raise
 
 
 def digest(*values: object) -> str:

@@ -1,20 +1,72 @@
 """The contract between the Load stage and a destination."""
 
 from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from headrace.contracts.context import Context
-from headrace.contracts.parts import Mode, PartsHeld
+from headrace.contracts.ledger import Ledger
+from headrace.contracts.modes import ModeName
+from headrace.contracts.parts import PartsHeld
+from headrace.contracts.streams import StreamInfo
 from headrace.declarations import Declaration
-from headrace.errors import GuardError
-from headrace.warehouse.ledger import Ledger
+from headrace.errors import GuardError, UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-Condition = Literal["intact", "edited", "missing"]
+Condition = Literal["intact", "edited", "edits stay", "missing"]
+"""After "edited" and "missing" every part is read again. After "edits stay" the destination is counted again."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which of a destination's rows a change is about, by their parts."""
+
+    replaced: Collection[int] | None
+    """The parts whose earlier rows give way to the change's. None when those are all the rows that there should be."""
+    unchanged: Collection[int] = ()
+    """The parts that the source still has and that were not read."""
+    repeated: Collection[int] = ()
+    """The parts that were read again with the content that they had."""
+    protected: Mapping[int, str] = field(default_factory=dict)
+    """The names of the replaced parts that may not lose a row."""
+    only_part: int | None = None
+    """The part of every row, stored or new, if there is just one."""
+    part_names: Mapping[int, str] = field(default_factory=dict)
+    """Of the parts that were read and, in a merge, of all that the ledger has."""
+    replaces_sample: bool = False
+    """The stored rows are samples. They leave, and no guard protects them."""
+
+
+@dataclass(frozen=True)
+class Applied:
+    """What a destination did."""
+
+    added: int = 0
+    removed: int = 0
+    updated: int = 0
+    rows: int | None = None
+    """How many it holds now."""
+    memory: dict[str, Any] = field(default_factory=dict)
+    """JSON values that it wants to find in `ledger.last_load.destination` next time."""
+    samples: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """In a dry run, a few of the rows that would be "added", "removed" and "updated"."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A change that a destination has made ready. The engine takes the first three in their order."""
+
+    rejects: Sequence["pa.Table"] = ()
+    """The rows that it cannot hold."""
+    guard: Callable[[], None] = lambda: None
+    notes_meanwhile: Mapping[str, Any] | None = None
+    """To commit to the ledger before the write, so that the run after a kill finds them."""
+    write: Callable[[], Applied] = Applied
+    """For the destination's own `apply`, which the engine calls next."""
 
 
 @dataclass(frozen=True)
@@ -24,37 +76,23 @@ class Change:
     context: Context
     ledger: Ledger
     """As it was before this change."""
+    stream: StreamInfo
+    scope: Scope
     schema: "pa.Schema"
     """The data's columns. It is empty when no part was read."""
     batches: Callable[[], Iterator["pa.Table"]]
     """Gives the rows in order, with `_part` and `_line`. A batch may lack columns, or have narrower types."""
     count: Callable[[], int]
-    replaced: Collection[int] | None
-    """The parts whose earlier rows give way to these. None when these are all the rows that there should be."""
-    unchanged: Collection[int] = ()
-    """The parts that the source still has and that were not read."""
-    only_part: int | None = None
-    """The part of every row, stored or new, if there is just one."""
-    protected: Mapping[int, str] = field(default_factory=dict)
-    """The names of the replaced parts that may not lose a row."""
-    unique_keys: bool = False
-    """The source's rows have no order, so in a merge without `order_by` no key may repeat."""
-    repeated: Collection[int] = ()
-    """The parts that were read again with the content that they had."""
-    leaves_missing_columns: bool = False
-    """A column that no batch of a part has keeps its stored values. Otherwise it is NULL."""
-    afresh: bool = False
-    """The stored rows are samples. They leave, and no guard protects them."""
-    part_names: Mapping[int, str] = field(default_factory=dict)
-    """Of the parts that were read and, in a merge, of all that the ledger has."""
     excluded: Container[str] = ()
     """The columns that it may not hold."""
-    is_sample: bool = False
-    """These rows are samples."""
     nulls_are_blanks: bool = False
     """Each NULL is an empty cell of delimited text, which has no other way to write empty text."""
-    reject: Callable[[Sequence["pa.Table"]], None] = lambda rejects: None
-    """Sets aside rows that the destination cannot hold. Call it before writing: it raises if they are too many."""
+    prepared: Prepared = field(default_factory=Prepared)
+
+    @property
+    def is_part_of_a_mirror(self) -> bool:
+        """Then it cannot tell what a fresh load would give if the columns change, or the destination was edited."""
+        return self.context.mode.equals_source and self.scope.replaced is not None
 
     @property
     def rows(self) -> int:
@@ -93,11 +131,11 @@ class Change:
 
     def guard_protected(self, removed: Mapping[int, int]) -> None:
         """Hold back each protected part that would lose rows. `removed` counts them by part."""
-        if losing := {part: name for part, name in self.protected.items() if removed.get(part)}:
+        if losing := {part: name for part, name in self.scope.protected.items() if removed.get(part)}:
             raise PartsHeld({part: _would_lose(name, removed[part]) for part, name in losing.items()})
 
     def _guard_loss(self, problem: str) -> None:
-        if self.context.mode == "mirror" and not self.afresh and not self.context.options.allow_shrink:
+        if self.context.mode.equals_source and not self.scope.replaces_sample and not self.context.options.allow_shrink:
             self.context.guard(problem, "Mend the source or, if that is meant, run once with --allow-shrink.")
 
 
@@ -107,19 +145,6 @@ def _would_lose(name: str, rows: int) -> GuardError:
         'To replace its rows, run once with --allow-shrink, or set Files(identity="name").'
         ' To keep every version\'s rows, set Files(identity="content").',
     )
-
-
-@dataclass(frozen=True)
-class Applied:
-    """What a destination did."""
-
-    added: int = 0
-    removed: int = 0
-    updated: int = 0
-    rows: int | None = None
-    """How many it holds now."""
-    memory: dict[str, Any] = field(default_factory=dict)
-    """JSON values that it wants to find in `ledger.memory.destination` next time."""
 
 
 class Destination(Declaration):
@@ -133,7 +158,7 @@ class Destination(Declaration):
     The ledger is written once it returns. If it raises, or the run is killed, the next run offers the rows again.
     """
 
-    mode: Mode | None = None
+    mode: ModeName | None = None
     """None takes the source's default."""
 
     replaces_parts: ClassVar[bool] = False
@@ -145,6 +170,17 @@ class Destination(Declaration):
 
     def apply(self, change: Change) -> Applied | None:
         raise NotImplementedError
+
+    @contextmanager
+    def prepare(self, change: Change) -> Iterator[Prepared]:
+        """Surrounds `apply`, for a destination that sets rows aside or must survive a kill halfway."""
+        yield Prepared()
+
+    def for_stream(self, stream: StreamInfo) -> "Destination":
+        """Where that stream of the source goes."""
+        if stream.name:
+            raise UsageError(f"The source has several tables, and {type(self).__name__} takes one.")
+        return self
 
     def required_columns(self) -> tuple[str, ...]:
         """The columns in which a NULL rejects the row."""
@@ -163,12 +199,12 @@ class Destination(Declaration):
         return f"{type(self).__name__} of {context.owner.name}"
 
     def condition(self, context: Context, ledger: Ledger) -> Condition:
-        """Whether it is as the last load left it. If not, every part is read again."""
+        """Whether it is as the last load left it."""
         return "intact"
 
-    def recounted(self, context: Context, ledger: Ledger) -> Ledger:
-        """The ledger of an intact destination, with the true number of rows if edits by hand have changed that."""
-        return ledger
+    def accept_edits(self, context: Context, ledger: Ledger) -> Applied:
+        """Its `rows` and `memory` as they are now. Called in a transaction, after the condition "edits stay"."""
+        raise NotImplementedError
 
     def before_transaction(self, change: Change) -> None:
         """Commit what others would otherwise wait for until the whole load is over, such as a new schema."""

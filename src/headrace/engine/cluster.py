@@ -11,13 +11,15 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from itertools import tee
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from headrace.contracts.parts import digest
 from headrace.errors import HeadraceError, TransientError
 from headrace.pipeline.fingerprint import own_modules
 from headrace.pipeline.spec import Spec
+from headrace.settings import SettingWanted, sent_settings
 from headrace.system.extras import import_extra
 from headrace.system.threads import THREADS, Workers, in_order
 
@@ -56,6 +58,7 @@ class _Cluster(Workers):
 
     def __init__(self, client: Any, modules: Mapping[str, tuple[Path, bytes]], root: Path) -> None:
         self._client = client
+        self._settings: dict[str, str | None] = {}
         self._cloudpickle = import_extra("cloudpickle", "dask")
         # Loaded modules travel by value, with the tables that they have read. Others are imported on the worker.
         for name in modules.keys() & sys.modules.keys():
@@ -65,7 +68,13 @@ class _Cluster(Workers):
         }
 
     def run(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
-        return in_order(self._submit, jobs, ahead=2 * sum(self._client.nthreads().values()))
+        sent, waiting = tee(jobs)
+        results = in_order(self._submit, sent, ahead=2 * sum(self._client.nthreads().values()))
+        for result, job in zip(results, waiting, strict=True):
+            while isinstance(result, _Wanted):
+                self._settings[result.name] = os.environ.get(result.name)
+                result = self._submit(job).result()
+            yield result
 
     def run_then(self, jobs: Iterable[Callable[[], T]], step: Callable[[T], U]) -> Iterator[U]:
         return self.run(partial(_then, job, step) for job in jobs)
@@ -80,17 +89,29 @@ class _Cluster(Workers):
                 "Open connections, files and locks inside the function, not beside it.",
             ) from None
         with warnings.catch_warnings(action="ignore"):  # of a large task
-            return self._client.submit(_on_worker, self._files, payload, pure=False)
+            return self._client.submit(_on_worker, self._files, dict(self._settings), payload, pure=False)
+
+
+class _Wanted(NamedTuple):
+    """In place of a result: the job must run again, with this setting."""
+
+    name: str
 
 
 def _then(job: Callable[[], T], step: Callable[[T], U]) -> U:
     return step(job())
 
 
-def _on_worker(files: Mapping[str, bytes], payload: bytes) -> Any:
+def _on_worker(files: Mapping[str, bytes], settings: Mapping[str, str | None], payload: bytes) -> Any:
     with _installing:
         _install(files)
-    return pickle.loads(payload)()
+    token = sent_settings.set(settings)
+    try:
+        return pickle.loads(payload)()
+    except SettingWanted as wanted:
+        return _Wanted(*wanted.args)
+    finally:
+        sent_settings.reset(token)
 
 
 _installing = threading.Lock()

@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from headrace.contracts.context import Context
+from headrace.contracts.ledger import Ledger
 from headrace.contracts.parts import NOT_DATA, WHOLE, Part, PartsHeld
+from headrace.contracts.streams import StreamInfo
 from headrace.engine.plan import Plan
+from headrace.engine.work import Work
 from headrace.errors import GuardError
-from headrace.warehouse.ledger import Ledger
+from headrace.settings import not_set
 from headrace.warehouse.rejects import count_rejects
 
 _FEW_REJECTS = 10
@@ -23,11 +26,16 @@ def guard_owner(context: Context, ledger: Ledger) -> None:
         )
 
 
-def guard_other_path(plan: Plan) -> None:
+def guard_sample(info: StreamInfo, ledger: Ledger) -> None:
+    if info.sample_for and ledger.owner and not ledger.last_load.sample:
+        raise not_set(info.sample_for, ", and samples never replace the rows of a real source")
+
+
+def guard_other_path(context: Context, plan: Plan, info: StreamInfo) -> None:
     """`headrace load feb.csv` after `jan.csv` is more often a wish for both than for February alone."""
-    context, memory = plan.context, plan.ledger.memory
-    is_other = (memory.location, memory.mode) != (plan.reader.location, "mirror")
-    if context.owner.adhoc and context.mode == "mirror" and plan.dropped and is_other and not context.options.adopt:
+    before = plan.ledger.last_load
+    is_other = (before.location, before.mode) != (info.location, plan.mode.name)
+    if context.owner.adhoc and plan.mode.equals_source and plan.dropped and is_other and not context.options.adopt:
         other = min(part.name for part in plan.dropped)
         context.guard(
             f"This would replace the rows that {plan.ledger.destination} got from {other}.",
@@ -35,19 +43,19 @@ def guard_other_path(plan: Plan) -> None:
         )
 
 
-def guard_whole_rows(plan: Plan) -> None:
+def guard_whole_rows(context: Context, plan: Plan) -> None:
     """`append` must replace the rows that a plain transform made, and cannot give those of a part that has left."""
-    if plan.context.mode == "append" and plan.earlier.whole and not plan.context.options.allow_shrink:
+    if plan.mode.keeps_every_row and plan.earlier.whole and not context.options.allow_shrink:
         for name in sorted(plan.known.keys() - {part.name for part in plan.listing.parts})[:1]:
-            plan.context.guard(
+            context.guard(
                 f"The change to `append` would remove the rows of {name}, which has left the source.",
                 "Put it back or, if that is meant, run once with --allow-shrink.",
             )
 
 
-def guard_rejects(plan: Plan, read: Sequence[Part], reasons: Counter[tuple[int, str]]) -> None:
+def guard_rejects(work: Work, read: Sequence[Part], reasons: Counter[tuple[int, str]]) -> None:
     """Many rejects mean that the source is broken, not that some rows are. Each file counts, and so does the whole."""
-    limit = plan.spec.max_rejects
+    plan, limit = work.plan, work.recipe.max_rejects
     not_data: Counter[int] = Counter()
     for (part, reason), count in reasons.items():
         not_data[part] += count * reason.startswith(NOT_DATA)
@@ -57,7 +65,7 @@ def guard_rejects(plan: Plan, read: Sequence[Part], reasons: Counter[tuple[int, 
         for part in read
         if part.name not in plan.listing.excused
     ]
-    if plan.spec.source.is_files:
+    if work.stream.info.limits_rejects_per_part:
         by_part: dict[int, Counter[str]] = {}
         for (part, reason), count in reasons.items():
             by_part.setdefault(part, Counter())[reason] = count
@@ -68,24 +76,27 @@ def guard_rejects(plan: Plan, read: Sequence[Part], reasons: Counter[tuple[int, 
         }
         if errors:
             raise PartsHeld(errors)
-    rest = _rest_of_the_source(plan)
+    rest = _rest_of_the_source(work)
     parts = [*read, *rest]
     rows = sum(part.read for part in parts)
     rejected = sum(part.rejected for part in parts) + sum(
         count for (part, _), count in reasons.items() if part == WHOLE
     )
     if _is_too_many(rows, rejected, limit) and plan.ledger.id and rest:
-        excused = count_rejects(plan.context.cursor, plan.ledger.id, [part.id for part in rest], NOT_DATA)
+        excused = count_rejects(work.context.cursor, plan.ledger.id, [part.id for part in rest], NOT_DATA)
         rows, rejected = rows - excused, rejected - excused
     if _is_too_many(rows, rejected, limit):
-        why = {reason: n for reason, n in plan.context.outcome.reasons.items() if not reason.startswith(NOT_DATA)}
-        error = _error("the source", rows, rejected, Counter(why))
-        plan.context.guard(error.problem, error.way_on)
+        why = Counter[str]()
+        for (_, reason), count in reasons.items():
+            why[reason] += count
+        error = _error("the source", rows, rejected, why)
+        work.context.guard(error.problem, error.way_on)
 
 
-def _rest_of_the_source(plan: Plan) -> list[Part]:
+def _rest_of_the_source(work: Work) -> Sequence[Part]:
     """A folder or a table is what it holds now. A site is also the articles that it no longer lists."""
-    if plan.is_one_set or plan.spec.source.is_files:
+    plan = work.plan
+    if plan.is_one_set or work.stream.info.limits_rejects_per_part:
         return plan.unchanged
     return [part for part in plan.known.values() if part.id not in plan.names]
 

@@ -1,11 +1,13 @@
 """How a pipeline is doing, from the warehouse's records and its declaration."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from headrace.clients.postgres.connection import Cursor
+from headrace.contracts.ledger import Ledger, Owner
 from headrace.destinations.postgres.edits import rows_now
 from headrace.engine.turns import lock_path
 from headrace.pipeline.schedule import Schedule
@@ -13,7 +15,7 @@ from headrace.pipeline.spec import Spec
 from headrace.system.locks import is_locked
 from headrace.system.project import Project
 from headrace.warehouse import overview, runs
-from headrace.warehouse.ledger import Ledger, Owner
+from headrace.warehouse.ledger import ledgers_of
 
 State = Literal["ok", "running", "never run", "stale", "skipped", "failed"]
 
@@ -30,8 +32,9 @@ class Health:
     last_success: datetime | None = None
     last_change: datetime | None = None
     next_due: datetime | None = None
-    ledger: Ledger | None = None
-    rejects: dict[str, int] = field(default_factory=dict)
+    ledgers: list[Ledger] = field(default_factory=list)
+    """One for each stream."""
+    rejects: Counter[str] = field(default_factory=Counter)
     """The rows that are set aside now, by reason."""
     older_parts: int = 0
     """Parts whose rows were built by earlier code, since they had left the source when it changed."""
@@ -41,8 +44,14 @@ class Health:
         return self.owner.name
 
     @property
+    def ledger(self) -> Ledger | None:
+        """Of a pipeline that has just one."""
+        return self.ledgers[0] if len(self.ledgers) == 1 else None
+
+    @property
     def rows(self) -> int | None:
-        return self.ledger.rows if self.ledger else None
+        counts = [each.rows for each in self.ledgers if each.rows is not None]
+        return sum(counts) if counts else None
 
     @property
     def rejected(self) -> int:
@@ -55,7 +64,7 @@ class Health:
     @property
     def notes(self) -> list[str]:
         notes = []
-        if self.ledger and self.ledger.memory.sample:
+        if any(each.last_load.sample for each in self.ledgers):
             notes.append("It holds sample data, as its source is not set.")
         if self.older_parts:
             notes.append(f"Parts built by older code: {self.older_parts:,}.")
@@ -87,11 +96,10 @@ def _health(cursor: Cursor, project: Project, owner: Owner, spec: Spec | None) -
     health.last_success, health.last_change = status.last_success, status.last_change
     if spec and spec.schedule != Schedule() and status.last_attempt:
         health.next_due = spec.schedule.next_after(status.last_attempt)
-    ledger = Ledger.read(cursor, status.destination or "")
-    if ledger.owner == owner:
-        health.ledger = replace(ledger, rows=rows_now(cursor, ledger))
-        health.rejects = overview.reject_counts(cursor, ledger.id)
-        health.older_parts = overview.parts_of_older_code(cursor, ledger.id, ledger.memory.code)
+    for ledger in ledgers_of(cursor, owner, status.destination or ""):
+        health.ledgers.append(replace(ledger, rows=rows_now(cursor, ledger)))
+        health.rejects += Counter(overview.reject_counts(cursor, ledger.id))
+        health.older_parts += overview.parts_of_older_code(cursor, ledger.id, ledger.last_load.code)
     return health
 
 

@@ -15,6 +15,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 stopping = threading.Event()
 """Set once the run has been told to stop. Pipelines that have not begun then do not."""
+_stop_signals: list[int] = []
 
 
 class Interrupted(BaseException):
@@ -38,6 +39,7 @@ def passing_signals_on() -> Iterator[None]:
 
     def handle(number: int, _: FrameType | None) -> None:
         was_stopping = stopping.is_set()
+        _stop_signals.append(number)
         stopping.set()
         workers = multiprocessing.active_children() if os.getpid() == main else []
         for worker in workers:
@@ -47,11 +49,25 @@ def passing_signals_on() -> Iterator[None]:
             raise Interrupted(f"The run was stopped by {signal.Signals(number).name}.")
 
     stopping.clear()
+    _stop_signals.clear()
     if threading.current_thread() is not threading.main_thread():
         yield
         return
     with _handling(_STOP_SIGNALS, handle):
         yield
+
+
+@contextmanager
+def passing_stop_on() -> Iterator[None]:
+    """For a run inside another program, whose own handler must still get a signal that stopped the run."""
+    try:
+        yield
+    finally:
+        if _stop_signals and threading.current_thread() is threading.main_thread():
+            number = _stop_signals[0]
+            _stop_signals.clear()
+            stopping.clear()
+            signal.raise_signal(number)
 
 
 @contextmanager
@@ -65,6 +81,7 @@ def interruptible(timeout: float | None) -> Iterator[None]:
     def handle(number: int, _: FrameType | None) -> None:
         nonlocal raised
         if number != signal.SIGALRM:
+            _stop_signals.append(number)
             stopping.set()
         if not raised:
             if number == signal.SIGALRM:

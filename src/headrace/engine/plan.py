@@ -1,98 +1,91 @@
-"""What a run must do: the difference between a source's listing and the ledger."""
+"""What a run must do for one stream: the difference between its listing and its ledger. It needs no I/O."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from headrace.contracts.context import Context
-from headrace.contracts.names import Exclusion
+from headrace.contracts.ledger import Ledger, LoadState
+from headrace.contracts.modes import Mode
 from headrace.contracts.parts import WHOLE, Part
-from headrace.declarations import as_names
+from headrace.contracts.streams import Listing, StreamInfo
 from headrace.destinations.base import Condition
-from headrace.pipeline.spec import Spec
-from headrace.sources.base import Listing, Reader
-from headrace.system.threads import Workers
-from headrace.warehouse.ledger import Ledger, LoadState
 
 
-@dataclass(eq=False)
-class Plan:
-    spec: Spec
-    context: Context
+@dataclass(frozen=True)
+class Loaded:
+    """What a destination holds before the run."""
+
     ledger: Ledger
-    reader: Reader
-    listing: Listing
-    code: str
-    stamp: str
-    """To store in the ledger, if every part loads."""
-    condition: Condition
-    every_part: bool
-    """Read all parts, changed or not."""
+    parts: Mapping[str, Part]
+    condition: Condition = "intact"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which parts to read, beyond those that have changed."""
+
+    every_part: bool = False
+    all_or_none: bool = False
+    """If any part has changed, all are read."""
     held: frozenset[int] = frozenset()
     """Parts that failed in this run, and are left out."""
-    workers: Workers = field(default_factory=Workers)
+    may_lose_rows: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    ledger: Ledger
+    listing: Listing
+    mode: Mode
+    code: str
+    """The fingerprint of the pipeline's code."""
+    known: Mapping[str, Part]
+    """The ledger's parts that still count, under the names that they have now."""
+    read: Sequence[Part]
+    """The parts to read, with their ids."""
+    unchanged: Sequence[Part]
+    """The ledger's entries for the listed parts that need no reading."""
+    touched: Sequence[Part]
+    """Parts with the same rows under a new name or hint, as the ledger should have them."""
+    dropped: Sequence[Part]
+    """Parts that have left the source, and leave the ledger with their rejects."""
+    forgotten: Sequence[Part]
+    """Parts that leave the ledger, and keep their rows and rejects."""
+    held: Collection[int]
+    protected: Mapping[int, str]
+    """The names of the parts that are read again, and may not lose a row."""
+    is_one_set: bool
+    """The parts are slices of the rows that the source has now, and not arrivals that each stand alone."""
+    replaces_sample: bool
+    starts_over: bool
+    """Nothing in the ledger holds any more."""
+    has_rows_to_change: bool
 
     @property
-    def afresh(self) -> bool:
-        """The real source is taking over from the sample."""
-        return self.ledger.memory.sample and not self.reader.is_sample
+    def is_complete(self) -> bool:
+        return not self.unchanged and not self.held
 
     @property
-    def is_one_set(self) -> bool:
-        """The parts are cuts through the rows that the source has now, and not arrivals that each stand alone."""
-        return self.context.mode == "mirror" or self.spec.source.is_database
+    def loads_everything(self) -> bool:
+        """No part is held, or missing from the listing through a fault."""
+        return not self.held and not self.listing.errors
 
     @property
-    def leaves_missing_columns(self) -> bool:
-        """A column that a whole part lacks keeps its stored values."""
-        return self.context.mode == "merge" and self.spec.source.has_columns_per_part
-
-    @cached_property
-    def excluded(self) -> Exclusion:
-        return Exclusion(as_names(self.spec.source.exclude))
+    def stream_state(self) -> Any:
+        """It never moves past a part that has not loaded."""
+        if self.loads_everything:
+            return self.listing.state
+        return None if self.starts_over else self.ledger.stream_state
 
     @property
-    def starts_over(self) -> bool:
-        """Nothing in the ledger holds any more."""
-        return self.afresh or self.condition == "missing"
+    def changes_ledger(self) -> bool:
+        has_new_state = bool(self.ledger.owner) and self.stream_state != self.ledger.stream_state
+        return self.has_rows_to_change or bool(self.touched or self.forgotten) or has_new_state
 
     @cached_property
-    def known(self) -> dict[str, Part]:
-        """The ledger's parts, under the names that they have now."""
-        known = {} if self.starts_over else dict(self.ledger.parts)
-        for new, old in self.listing.renamed.items():
-            if old in known:
-                known[new] = known.pop(old)
-        return known
-
-    @cached_property
-    def _changed(self) -> set[str]:
-        known, code = self.known, self.code
-        changed = {
-            part.name
-            for part in self.listing.parts
-            if (old := known.get(part.name)) is None or old.fingerprint != part.fingerprint or old.code != code
-        }
-        if self.context.mode == "merge" and self.spec.source.is_files and (again := changed & known.keys()):
-            first = min(again)  # the files after it must have the last word again
-            changed.update(part.name for part in self.listing.parts if part.name > first)
-        return changed
-
-    @cached_property
-    def _reads_all(self) -> bool:
-        mirror = self.context.mode == "mirror"
-        takes_only_wholes = self.spec.needs_whole_data or (mirror and not self.spec.into.replaces_parts)
-        return self.every_part or (takes_only_wholes and bool(self._changed or self.dropped))
-
-    @cached_property
-    def read(self) -> list[Part]:
-        """The parts to read, with their ids."""
-        parts, last = [], self.ledger.last_part
-        for part in self.listing.parts:
-            if self._reads_all or part.name in self._changed:
-                old = self.known.get(part.name)
-                parts.append(Part(*part[:4], old.id if old else (last := last + 1), self.code))
-        return [part for part in parts if part.id not in self.held]
+    def names(self) -> dict[int, str]:
+        return {part.id: part.name for part in self.read}
 
     @cached_property
     def repeated(self) -> set[int]:
@@ -101,67 +94,83 @@ class Plan:
         return {part.id for part in self.read if (part.id, part.fingerprint) in loaded}
 
     @cached_property
-    def unchanged(self) -> list[Part]:
-        """The ledger's entries for the listed parts that need no reading."""
-        if self._reads_all:
-            return []
-        return [self.known[part.name] for part in self.listing.parts if part.name not in self._changed]
-
-    @cached_property
-    def touched(self) -> list[Part]:
-        """Parts with the same rows under a new name or hint, as the ledger should have them."""
-        listed = (part for part in self.listing.parts if not self._reads_all and part.name not in self._changed)
-        hints = self.listing.absent
-        absent = [self.known[name]._replace(hint=hint) for name, hint in hints.items() if name in self.known]
-        return absent + [
-            old._replace(name=part.name, hint=part.hint)
-            for part in listed
-            if (old := self.known[part.name]).hint != part.hint or old.name != part.name
-        ]
-
-    @cached_property
-    def dropped(self) -> list[Part]:
-        """Parts that have left the source, and leave the ledger with their rejects."""
-        if not self.is_one_set:
-            return []
-        return [self.known[name] for name in self.known.keys() - {part.name for part in self.listing.parts}]
-
-    @property
-    def forgotten(self) -> list[Part]:
-        return [self.known[name] for name in self.listing.forgotten if name in self.known]
-
-    @property
-    def has_rows_to_change(self) -> bool:
-        return bool(self.read or self.dropped or self.condition == "edited" or (self.starts_over and self.ledger.parts))
-
-    @property
-    def is_complete(self) -> bool:
-        return not self.unchanged and not self.held
-
-    @property
     def replaced(self) -> Collection[int] | None:
         """The parts whose stored rows give way. None for all the rows."""
-        if self.afresh or (self.context.mode == "mirror" and self.is_complete):
+        if self.replaces_sample or (self.mode.equals_source and self.is_complete):
             return None
-        if self.context.mode == "merge":
+        if self.mode.upserts:
             return ()
         again = [part.id for part in (*self.read, *self.dropped) if part.id <= self.ledger.last_part]
-        return [*again, WHOLE] if self.ledger.memory.whole else again
-
-    @cached_property
-    def protected(self) -> dict[int, str]:
-        if self.context.mode != "append" or self.context.options.allow_shrink or self.starts_over:
-            return {}
-        return {part.id: part.name for part in self.read if part.name in self.listing.protected}
-
-    @cached_property
-    def names(self) -> dict[int, str]:
-        return {part.id: part.name for part in self.read}
+        return [*again, WHOLE] if self.ledger.last_load.whole else again
 
     @property
     def earlier(self) -> LoadState:
-        """What earlier loads have settled. A mirror that is read whole owes them nothing."""
-        return LoadState() if self.starts_over or self.replaced is None else self.ledger.memory
+        """What earlier loads have settled. A full read of a mirror ignores it."""
+        return LoadState() if self.starts_over or self.replaced is None else self.ledger.last_load
 
-    def without(self, parts: Collection[int]) -> "Plan":
-        return replace(self, held=self.held.union(parts))
+
+def make_plan(listing: Listing, info: StreamInfo, loaded: Loaded, mode: Mode, code: str, select: Selection) -> Plan:
+    ledger = loaded.ledger
+    replaces_sample = ledger.last_load.sample and not info.sample_for
+    starts_over = replaces_sample or loaded.condition == "missing"
+    known = {} if starts_over else _renamed(loaded.parts, listing.renamed)
+    changed = _changed(listing.parts, known, code, with_later=mode.upserts and info.parts_follow_their_names)
+    is_one_set = mode.equals_source or info.parts_are_slices
+    gone = known.keys() - {part.name for part in listing.parts} if is_one_set else set()
+    reads_all = select.every_part or loaded.condition == "edited" or (select.all_or_none and bool(changed or gone))
+    wanted = [part for part in listing.parts if reads_all or part.name in changed]
+    others = [] if reads_all else [part for part in listing.parts if part.name not in changed]
+    read = [part for part in _with_ids(wanted, known, ledger.last_part, code) if part.id not in select.held]
+    is_protected = mode.keeps_every_row and not select.may_lose_rows and not starts_over
+    return Plan(
+        ledger,
+        listing,
+        mode,
+        code,
+        known,
+        read,
+        unchanged=[known[part.name] for part in others],
+        touched=_touched(others, listing.absent, known),
+        dropped=[known[name] for name in gone],
+        forgotten=[known[name] for name in listing.forgotten if name in known],
+        held=select.held,
+        protected={part.id: part.name for part in read if is_protected and part.name in listing.protected},
+        is_one_set=is_one_set,
+        replaces_sample=replaces_sample,
+        starts_over=starts_over,
+        has_rows_to_change=bool(read or gone or loaded.condition == "edited" or (starts_over and loaded.parts)),
+    )
+
+
+def _renamed(parts: Mapping[str, Part], renamed: Mapping[str, str]) -> dict[str, Part]:
+    known = dict(parts)
+    for new, old in renamed.items():
+        if old in known:
+            known[new] = known.pop(old)
+    return known
+
+
+def _changed(listed: Sequence[Part], known: Mapping[str, Part], code: str, *, with_later: bool) -> set[str]:
+    """`with_later` adds the parts after one that is read again, which must have the last word again."""
+    changed = {
+        part.name
+        for part in listed
+        if (old := known.get(part.name)) is None or old.fingerprint != part.fingerprint or old.code != code
+    }
+    if with_later and (again := changed & known.keys()):
+        first = min(again)
+        changed.update(part.name for part in listed if part.name > first)
+    return changed
+
+
+def _with_ids(parts: Sequence[Part], known: Mapping[str, Part], last: int, code: str) -> list[Part]:
+    """A part keeps its id, and a new one gets the next after `last`."""
+    return [Part(*part[:4], old.id if (old := known.get(part.name)) else (last := last + 1), code) for part in parts]
+
+
+def _touched(listed: Sequence[Part], absent: Mapping[str, str], known: Mapping[str, Part]) -> list[Part]:
+    return [known[name]._replace(hint=hint) for name, hint in absent.items() if name in known] + [
+        old._replace(name=part.name, hint=part.hint)
+        for part in listed
+        if (old := known[part.name]).hint != part.hint or old.name != part.name
+    ]

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from headrace.contracts.context import folder_name
+from headrace.contracts.ledger import Owner
 from headrace.errors import BusyError
 from headrace.system.locks import locked
 from headrace.system.project import Project
-from headrace.warehouse.ledger import Owner
 
 WORKERS = 4
 _SLOTS_PER_WORKER = {1: 2, 10: 2, 60: 1, math.inf: 0.5}

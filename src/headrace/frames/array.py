@@ -360,3 +360,6 @@ class ExactArray(ExtensionArray):
     def _quantile(self, qs: np.ndarray, interpolation: str) -> Any:
         values = pd.Series(self.numbers.floats).quantile(qs, interpolation).to_numpy(copy=True)
         return self._boxed(Numbers(self.numbers.type if self.numbers.is_decimal else FLOAT, values))
+
+
+ExactDtype.array_type = ExactArray

@@ -1,7 +1,7 @@
 """The dtype of a frame's exact numbers."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,8 @@ class ExactDtype(ExtensionDtype):
     """
 
     name = "exact"
+    array_type: ClassVar[Any]
+    """Set where that class is defined."""
 
     def __init__(self, numbers: Numbers | None = None) -> None:
         # pandas keeps a column's dtype while the column is edited, so the dtype follows the values.
@@ -72,9 +74,7 @@ class ExactDtype(ExtensionDtype):
         return hash(self.name)
 
     def construct_array_type(self) -> Any:
-        from headrace.frames.array import ExactArray
-
-        return ExactArray
+        return self.array_type
 
     def _get_common_dtype(self, dtypes: Sequence[Any]) -> Any:
         others = [each for each in dtypes if not isinstance(each, ExactDtype)]
@@ -90,8 +90,3 @@ class NullableExactDtype(ExactDtype):
 
     name = "Exact"
     na_value = pd.NA
-
-    def construct_array_type(self) -> Any:
-        from headrace.frames.nullable import NullableExactArray
-
-        return NullableExactArray

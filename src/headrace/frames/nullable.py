@@ -37,6 +37,9 @@ class NullableExactArray(ExactArray):
         return pd.arrays.BooleanArray(np.asarray(pd.array(result, "boolean").fillna(False), bool), gaps)
 
 
+NullableExactDtype.array_type = NullableExactArray
+
+
 class NullableTimes(pd.arrays.ArrowExtensionArray):
     """pandas' own Arrow timestamps are unequal to every date and every text."""
 

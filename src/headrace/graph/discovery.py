@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import luigi
 
 from headrace.errors import UsageError
 
-if TYPE_CHECKING:
-    from headrace.graph.pipeline import Pipeline
-
 Namespace = Mapping[str, Any]
+PipelineClass = Any
+"""A subclass of Pipeline, which registers itself here."""
 
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 
@@ -24,22 +23,22 @@ class _Maker(NamedTuple):
     instruction: int
 
 
-_makers: dict[type["Pipeline"], _Maker] = {}
+_makers: dict[PipelineClass, _Maker] = {}
 """Every pipeline but the bases, in order."""
-_by_class_name: defaultdict[str, list[type["Pipeline"]]] = defaultdict(list)
+_by_class_name: defaultdict[str, list[PipelineClass]] = defaultdict(list)
 
 
-def register(pipeline: type["Pipeline"], module: FrameType) -> None:
+def register(pipeline: PipelineClass, module: FrameType) -> None:
     _makers[pipeline] = _Maker(module.f_globals, module.f_lasti)
     _by_class_name[pipeline.__name__].append(pipeline)
 
 
-def namesakes(pipeline: type["Pipeline"]) -> list[type["Pipeline"]]:
+def namesakes(pipeline: PipelineClass) -> list[PipelineClass]:
     """The pipelines whose classes have this one's `__name__`, as those from one loop or one factory do."""
     return _by_class_name.get(pipeline.__name__, [])
 
 
-def pipelines_of(entry_point: Namespace) -> list[type["Pipeline"]]:
+def pipelines_of(entry_point: Namespace) -> list[PipelineClass]:
     own = [each for each, maker in _makers.items() if maker.module is entry_point and not each.adhoc]
     named = list(named_in(entry_point)) if len(own) < len(_makers) else []
     imported = _with_rest_of_loops([each for each in named if _makers[each].module is not entry_point])
@@ -51,11 +50,11 @@ def pipelines_of(entry_point: Namespace) -> list[type["Pipeline"]]:
     return pipelines
 
 
-def named_in(namespace: Namespace) -> Iterator[type["Pipeline"]]:
+def named_in(namespace: Namespace) -> Iterator[PipelineClass]:
     """The pipelines among a module's values, also inside its lists, tuples, sets and dicts."""
     seen: set[int] = set()
 
-    def among(values: Iterable[Any]) -> Iterator[type["Pipeline"]]:
+    def among(values: Iterable[Any]) -> Iterator[PipelineClass]:
         for value in values:
             kind = type(value)  # `isinstance` would wake a lazy proxy
             if issubclass(kind, _CONTAINERS):
@@ -68,14 +67,14 @@ def named_in(namespace: Namespace) -> Iterator[type["Pipeline"]]:
     return among(value for name, value in namespace.items() if name != "__builtins__")
 
 
-def require_distinct_names(pipelines: Iterable[type["Pipeline"]]) -> None:
-    by_name: dict[str, type[Pipeline]] = {}
+def require_distinct_names(pipelines: Iterable[PipelineClass]) -> None:
+    by_name: dict[str, PipelineClass] = {}
     for each in pipelines:
         if by_name.setdefault(each.name, each) is not each:
             raise UsageError(f"Two pipelines are named {each.name}.", "Give each a `name` of its own.")
 
 
-def _with_rest_of_loops(imported: list[type["Pipeline"]]) -> Iterator[type["Pipeline"]]:
+def _with_rest_of_loops(imported: list[PipelineClass]) -> Iterator[PipelineClass]:
     """A loop that keeps no list leaves only its last pipeline under a name that others can import."""
     loops: set[tuple[int, int]] = set()
     for pipeline in imported:
@@ -88,6 +87,6 @@ def _with_rest_of_loops(imported: list[type["Pipeline"]]) -> Iterator[type["Pipe
         yield pipeline
 
 
-def _is_replaced(pipeline: type["Pipeline"]) -> bool:
+def _is_replaced(pipeline: PipelineClass) -> bool:
     """Whether a subclass has taken its name, as with a class decorator."""
     return any(each in _makers and each.name == pipeline.name for each in pipeline.__subclasses__())

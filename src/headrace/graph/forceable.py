@@ -6,7 +6,7 @@ from typing import Any
 import luigi
 from luigi.task import flatten
 
-from headrace.graph.run import Run
+from headrace.graph.run import current_run, latest_run
 
 
 class ForceableTask(luigi.Task):
@@ -35,12 +35,21 @@ class ForceableTask(luigi.Task):
 
     @property
     def task_id(self) -> str:
-        return f"{self._id_prefix()}_{self._parameters_hash}_{Run.current().id}"
+        return f"{self._id_prefix()}_{self._parameters_hash}_{current_run().id}"
 
     @task_id.setter
     def task_id(self, luigis_id: str) -> None:
         """That one quotes the parameters, before their hash, and one may be a password."""
         self._parameters_hash = luigis_id.rpartition("_")[2]
+
+    def __getstate__(self) -> object:
+        """A worker that is spawned, and not forked, gets its run with its task."""
+        return vars(self), current_run()
+
+    def __setstate__(self, state: Any) -> None:
+        attributes, run = state
+        self.__dict__.update(attributes)
+        latest_run.set(run)
 
     def __hash__(self) -> int:
         return hash((type(self), self._parameters_hash))
@@ -53,7 +62,7 @@ class ForceableTask(luigi.Task):
         outputs = flatten(self.output())
         if self.force:
             versions = [_version(output) for output in outputs]
-            at_start = self._versions_before.setdefault(Run.current().id, versions)
+            at_start = self._versions_before.setdefault(current_run().id, versions)
             if any(now and now == before for now, before in zip(versions, at_start, strict=True)):
                 return False
         if not outputs or not all(output.exists() for output in outputs):

@@ -1,15 +1,14 @@
 """The task that users subclass."""
 
 import atexit
-import inspect
-import os
-import threading
+import sys
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import FrameType
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import luigi
 from luigi.task import flatten
@@ -17,13 +16,13 @@ from luigi.task import flatten
 from headrace.contracts.names import snake_case
 from headrace.contracts.outcome import Outcome
 from headrace.destinations.base import Destination
-from headrace.engine.attempt import Attempt
 from headrace.engine.interrupts import stopping
+from headrace.engine.job import Job
 from headrace.errors import HeadraceError, UsageError
 from headrace.graph.discovery import namesakes, register
 from headrace.graph.forceable import ForceableTask
 from headrace.graph.receipts import Receipts
-from headrace.graph.run import Run
+from headrace.graph.run import Run, current_run
 from headrace.graph.script import note_start, prepare_script
 from headrace.pipeline.spec import Spec
 from headrace.pipeline.typos import require_known_words
@@ -32,8 +31,12 @@ from headrace.quality.columns import Column
 from headrace.settings import load_env, redact
 from headrace.sources.base import Source
 from headrace.system.durations import Duration
+from headrace.system.imports import hidden
 from headrace.system.progress import Progress
 from headrace.system.project import Project
+
+if TYPE_CHECKING:
+    from headrace.engine.stages.flow import Flow
 
 _CLASS_MAKERS = ("abc", "types", "luigi.task_register", __name__)
 
@@ -109,7 +112,7 @@ class Pipeline(ForceableTask):
     def requires(self) -> list[luigi.Task]:
         tasks = [task() if isinstance(task, type) else task for task in self.after]
         # A plain task knows nothing of dry runs, and would do its real work.
-        return [task for task in tasks if isinstance(task, Pipeline) or not Run.current().options.dry_run]
+        return [task for task in tasks if isinstance(task, Pipeline) or not current_run().options.dry_run]
 
     def output(self) -> luigi.LocalTarget:
         """This run's receipt, which holds the outcome as JSON."""
@@ -121,7 +124,8 @@ class Pipeline(ForceableTask):
         return outcome is not None and outcome.is_usable
 
     def run(self) -> None:
-        run, project = Run.current(), self._project()
+        run = current_run()
+        project = run.project or self._project()
         if self.spec is None:
             raise UsageError(f"{type(self).__name__} has no `source` and no `into`.")
         if stopping.is_set():
@@ -132,14 +136,26 @@ class Pipeline(ForceableTask):
             options = replace(options, force=options.force or self.force)
             progress = Progress(self.name, getattr(self, "set_status_message", None))
             now = options.force or options.dry_run or not {self.name, self.task_family}.isdisjoint(run.named)
-            outcome = Attempt(self.spec, project, options, progress, self.task_id, now, run.workers).run()
+            outcome = Job(self.spec, project, options, progress, partial(self._run_stages, run), now, run.workers).run()
         self._receipts().write(outcome)
-        if run.root is None:
+        if run.project is None:
             atexit.register(self._receipts().discard)
-        if run.root is None and outcome.is_usable:
+        if run.project is None and outcome.is_usable:
             self._fail_if_last(run)
         elif not outcome.ok:
             raise _error_of(outcome)
+
+    def _run_stages(self, run: Run, flow: "Flow") -> None:
+        import pyarrow as pa
+
+        from headrace.graph.stages import run_stages
+
+        if run.is_isolated:
+            pa.enable_signal_handlers(False)  # or Arrow starts a thread for each parse, only to listen for signals
+        if run.is_isolated and self.spec and not self.spec.runs_user_code:
+            with hidden("pandas"):  # Arrow imports it at the first Python value that it sees, and tries only once
+                pa.scalar(0)
+        run_stages(flow, run, self.task_id)
 
     def _fail_if_last(self, run: Run) -> None:
         """Luigi's own scheduler runs nothing after a failed task, so held parts fail only a chain's last pipeline."""
@@ -155,12 +171,14 @@ class Pipeline(ForceableTask):
         return redact(str(exception))
 
     def _receipts(self) -> Receipts:
-        return Receipts(self._project(), Run.current().id)
+        run = current_run()
+        return Receipts(run.project or self._project(), run.id)
 
-    def _project(self) -> Project:
-        if root := Run.current().root:
-            return Project(Path(root))
-        folder = Path(inspect.getfile(type(self))).resolve().parent
+    @classmethod
+    def _project(cls) -> Project:
+        """The nearest at or above the file that declares it or, in a notebook, the working folder."""
+        file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+        folder = Path(file).resolve().parent if file else Path.cwd()
         return Project.above(folder) or Project(folder)
 
 
@@ -182,7 +200,7 @@ def with_requirements(tasks: Iterable[luigi.Task]) -> list[luigi.Task]:
 @Pipeline.event_handler(luigi.Event.DEPENDENCY_DISCOVERED)
 def _note_follower(_: Pipeline, required: luigi.Task) -> None:
     if isinstance(required, Pipeline):
-        required._followed_in = Run.current().id
+        required._followed_in = current_run().id
 
 
 def _error_of(outcome: Outcome, start: str = "") -> HeadraceError:
@@ -201,10 +219,4 @@ def _is_task(task: object) -> bool:
     return isinstance(task, luigi.Task) or (isinstance(task, type) and issubclass(task, luigi.Task))
 
 
-def _renew_fork_lock() -> None:
-    """Luigi holds this lock while it forks a worker, so the stages' own worker would wait for it there for ever."""
-    luigi.worker.fork_lock = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_renew_fork_lock)
 prepare_script()

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from headrace.destinations.postgres import Table
 from headrace.errors import UsageError
 from headrace.graph.pipeline import Pipeline
+from headrace.pipeline.spec import Recipe
 from headrace.sources.base import Source
 from headrace.sources.files import Files
 from headrace.sources.files.stores import absolute
@@ -33,9 +33,10 @@ def preview(pipeline: type[Pipeline] | Pipeline, data: Any) -> Preview:
 
     if (spec := getattr(pipeline, "spec", None)) is None:
         raise UsageError("preview takes a pipeline that has a `source` and an `into`.", "Write preview(Orders, data).")
-    key, order_by = spec.into.required_columns(), spec.into.ordering_columns()
-    into = Table("preview", mode="merge", key=key, order_by=order_by) if key else Table("preview", mode="mirror")
-    return Preview(*rows_and_rejects(replace(spec, source=_source_of(data, spec.source), into=into)))
+    recipe = Recipe(
+        source=_source_of(data, spec.source), columns=spec.columns, checks=spec.checks, transform=spec.transform
+    )
+    return Preview(*rows_and_rejects(spec.name, recipe, spec.into.required_columns()))
 
 
 def _source_of(data: Any, own: Source) -> Source:

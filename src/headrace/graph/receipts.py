@@ -36,6 +36,8 @@ class Receipts:
     def discard(self) -> None:
         """Remove this run's, and old ones of runs that were killed."""
         shutil.rmtree(self._folder, ignore_errors=True)
+        for path in [each for each in _in_this_process if each.parent == self._folder]:
+            del _in_this_process[path]
         with suppress(OSError):
             for folder in self._folder.parent.iterdir():
                 if folder.stat().st_mtime < time.time() - _KEEP_SECONDS:

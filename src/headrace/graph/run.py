@@ -1,27 +1,25 @@
-"""One run of a project's pipelines, as every worker process sees it."""
+"""One run of a project's pipelines."""
 
-import json
-import os
 import secrets
 import sys
 import traceback
-from dataclasses import asdict, dataclass, field, replace
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
 from luigi.worker import Worker
 
 from headrace.contracts.context import Options
-
-_VARIABLE = "HEADRACE_RUN"
+from headrace.system.project import Project
 
 
 @dataclass(frozen=True)
 class Run:
     id: str = field(default_factory=lambda: secrets.token_hex(4))
     """Part of every task's id, so that no scheduler takes a task for one that it has already seen."""
-    root: str | None = None
-    """The project's folder. None when Luigi's own command started the run."""
-    named: list[str] = field(default_factory=list)
+    project: Project | None = None
+    """None when Luigi's own command, or `luigi.build`, started the run."""
+    named: tuple[str, ...] = ()
     """The pipelines that run whether or not they are due."""
     options: Options = field(default_factory=Options)
     workers: int | None = None
@@ -29,37 +27,35 @@ class Run:
     is_isolated: bool = False
     """Each pipeline has a process in which nothing runs after it."""
 
-    def begin(self) -> "Run":
-        os.environ[_VARIABLE] = json.dumps(asdict(self))
-        return self
-
-    def add_worker(self, worker: Worker) -> None:
-        _runs[worker] = self
-
-    @staticmethod
-    def current() -> "Run":
-        """Each `luigi.build` is a new run. Outside one, as in a thread or a spawned worker, it is the latest."""
-        if worker := _calling_worker():
-            if worker not in _runs:
-                _runs[worker] = Run(named=sys.argv[1:]).begin()
-            return _runs[worker]
-        if _VARIABLE not in os.environ:
-            return Run(named=sys.argv[1:]).begin()
-        values = json.loads(os.environ[_VARIABLE])
-        return Run(**values | {"options": Options(**values["options"])})
-
     def options_for(self, name: str) -> Options:
         """`--force` and the ways past the guards apply to the pipelines that were named, if any were."""
-        if self.root and self.named and name not in self.named:
+        if self.project and self.named and name not in self.named:
             return replace(Options(), dry_run=self.options.dry_run)
         return self.options
 
 
-_runs: WeakKeyDictionary[Worker, Run] = WeakKeyDictionary()
+# Luigi makes and calls tasks with no argument for their run, so a task asks for that of the worker which is calling it.
+_of_worker: WeakKeyDictionary[Worker, Run] = WeakKeyDictionary()
+latest_run: ContextVar[Run] = ContextVar("latest_run")
+"""For a task that no worker is calling: before or after a build, or in a spawned process."""
+
+
+def give_run(worker: Worker, run: Run) -> None:
+    _of_worker[worker] = run
+
+
+def current_run() -> Run:
+    """A worker that was given no run, as in `luigi.build`, begins a new one."""
+    worker = _calling_worker()
+    run = _of_worker.get(worker) if worker else latest_run.get(None)
+    if run is None:
+        latest_run.set(run := Run(named=tuple(sys.argv[1:])))
+        if worker:
+            give_run(worker, run)
+    return run
 
 
 def _calling_worker() -> Worker | None:
-    """Luigi tells a task neither of a build's start nor of its end, but each build has a worker of its own."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
         if frame.f_code is Worker.add.__code__ or frame.f_code is Worker.run.__code__:
             return frame.f_locals["self"]

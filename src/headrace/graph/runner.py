@@ -19,7 +19,7 @@ from headrace.errors import HeadraceError
 from headrace.graph.discovery import require_distinct_names
 from headrace.graph.pipeline import Pipeline, with_requirements
 from headrace.graph.receipts import Receipts
-from headrace.graph.run import Run
+from headrace.graph.run import Run, latest_run
 from headrace.graph.scheduler import build
 from headrace.settings import redact
 from headrace.system.project import Project
@@ -42,7 +42,8 @@ def run_pipelines(
 
     `then_exit` promises that this process does nothing with Arrow afterwards.
     """
-    run = Run(root=str(project.root), named=[each.name for each in pipelines] if named else [], options=options).begin()
+    run = Run(project=project, named=tuple(each.name for each in pipelines if named), options=options)
+    latest_run.set(run)
     Register.clear_instance_cache()
     receipts = Receipts(project, run.id)
     tasks = with_requirements(pipeline() for pipeline in pipelines)
@@ -60,8 +61,8 @@ def run_pipelines(
 
     try:
         with suppress(Interrupted), passing_signals_on(), nullcontext(True) if named else leading(project) as is_free:
-            replace(run, workers=None if is_free else workers or WORKERS).begin()
-            build(ours.values(), project, processes, on_failure)
+            run = replace(run, workers=None if is_free else workers or WORKERS)
+            build(ours.values(), run, project, processes, on_failure)
         outcomes: dict[luigi.Task, Outcome] = {}
         for task in tasks:
             outcome = receipts.read(task.name) if isinstance(task, Pipeline) else None

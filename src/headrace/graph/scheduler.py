@@ -3,8 +3,12 @@
 import json
 import logging
 import math
-from collections.abc import Callable, Iterable
-from functools import cache
+import os
+import secrets
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import luigi
@@ -13,7 +17,7 @@ from luigi.worker import Worker
 
 from headrace.contracts.parts import digest
 from headrace.graph.dashboard import dashboard_port
-from headrace.graph.run import Run
+from headrace.graph.run import Run, give_run
 from headrace.settings import redact
 from headrace.system.project import Project
 
@@ -21,14 +25,15 @@ OnFailure = Callable[[str, str], bool]
 """Takes a failed task's id and the reason. Returns whether the tasks that require it run all the same."""
 
 _PATIENCE_SECONDS = 0.5
+_PING_SECONDS = 1
 
 
 class _Dashboard:
     """luigid only shows the run. If it decided too, a hung one would stall the run, and it would hold a killed
     run's tasks for minutes."""
 
-    def __init__(self, port: int | None) -> None:
-        self._port = port
+    def __init__(self, port: int | None, run_id: str) -> None:
+        self._port, self._run_id = port, run_id
 
     def tell(self, method: str, **values: Any) -> Any:
         """Returns luigid's answer, or None. One that fails to answer is not asked again."""
@@ -39,7 +44,9 @@ class _Dashboard:
 
         connection = HTTPConnection("127.0.0.1", self._port, timeout=_PATIENCE_SECONDS)
         try:
-            body = urlencode({"data": json.dumps({key: _public(key, values[key]) for key in values}, default=str)})
+            body = urlencode(
+                {"data": json.dumps({key: _public(key, values[key], self._run_id) for key in values}, default=str)}
+            )
             connection.request("POST", f"/api/{method}", body, {"Content-Type": "application/x-www-form-urlencoded"})
             return json.load(connection.getresponse())["response"]
         except (OSError, HTTPException, ValueError):
@@ -49,16 +56,16 @@ class _Dashboard:
             connection.close()
 
 
-def _public(key: str, value: Any) -> Any:
+def _public(key: str, value: Any, run_id: str) -> Any:
     """A field of a message to luigid, without passwords."""
     if not value:
         return value
     match key:
         case "task_id":  # a plain task's id quotes its parameters
-            is_plain = not value.endswith(Run.current().id)
+            is_plain = not value.endswith(run_id)
             return f"task_{digest(value)}" if is_plain else value
         case "deps" | "new_deps":
-            return [_public("task_id", each) for each in value]
+            return [_public("task_id", each, run_id) for each in value]
         case "params":
             return {name: redact(f"{name}={each}").partition("=")[2] for name, each in value.items()}
         case "expl":
@@ -68,9 +75,9 @@ def _public(key: str, value: Any) -> Any:
     return value
 
 
-@cache
-def _dashboard(project: Project) -> _Dashboard:
-    return _Dashboard(dashboard_port(project))
+@lru_cache(maxsize=1)
+def _dashboard(project: Project, run_id: str) -> _Dashboard:
+    return _Dashboard(dashboard_port(project), run_id)
 
 
 class _ShownScheduler(Scheduler):
@@ -106,24 +113,45 @@ class _ShownScheduler(Scheduler):
 
 
 def build(
-    tasks: Iterable[luigi.Task], project: Project, workers: int, on_failure: OnFailure = lambda *_: False
+    tasks: Iterable[luigi.Task], run: Run, project: Project, workers: int, on_failure: OnFailure = lambda *_: False
 ) -> bool:
-    """Run the tasks, in their order, and what they require, as part of the current run. Returns whether none failed."""
+    """Run the tasks, in their order, and what they require, as part of `run`. Returns whether none failed."""
     logger = logging.getLogger("luigi-interface")
     was_disabled, logger.disabled = logger.disabled, True  # it would print tracebacks, and any password in them
     options = {"no_install_shutdown_handler": True, "keep_alive": False, "timeout": 0, "force_multiprocessing": False}
     try:
-        with Worker(_ShownScheduler(_dashboard(project), on_failure), worker_processes=workers, **options) as worker:
-            Run.current().add_worker(worker)
+        scheduler = _ShownScheduler(_dashboard(project, run.id), on_failure)
+        name = f"headrace {os.getpid()} {secrets.token_hex(4)}"
+        worker = Worker(scheduler, worker_id=name, worker_processes=workers, **options)
+        give_run(worker, run)
+        with worker if workers > 1 else _pinging(scheduler, name):
             added = [worker.add(task) for task in tasks]
             return worker.run() and all(added)
     finally:
         logger.disabled = was_disabled
 
 
-def show_under(project: Project, parent: str, task: luigi.Task) -> None:
+@contextmanager
+def _pinging(scheduler: Scheduler, worker: str) -> Iterator[None]:
+    """Luigi's own thread for this takes a lock that is held for ever in a process which Luigi has forked."""
+    is_over = threading.Event()
+
+    def ping() -> None:
+        while not is_over.wait(_PING_SECONDS):
+            scheduler.ping(worker=worker)
+
+    thread = threading.Thread(target=ping, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        thread.join()
+
+
+def show_under(run: Run, project: Project, parent: str, task: luigi.Task) -> None:
     """Hang `task` under the running task `parent`, in luigid. With --local-scheduler it knows no such parent."""
-    dashboard = _dashboard(project)
+    dashboard = _dashboard(project, run.id)
     if "displayName" in (dashboard.tell("fetch_error", task_id=parent) or ()):
         dashboard.tell(
             "add_task", task_id=parent, worker="headrace", status="RUNNING", new_deps=[task.task_id], runnable=False

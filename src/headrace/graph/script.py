@@ -1,40 +1,36 @@
-"""A project that Python or Luigi starts gets the settings, errors and exit status that `headrace run` would give."""
+"""A project that Python or Luigi starts gets the settings, errors and exit status that `headrace run` would give.
+
+Only those two processes are changed: `python etl_pipeline.py`, and Luigi's own command.
+"""
 
 import atexit
 import os
 import sys
-from pathlib import Path
 from types import TracebackType
 
 import luigi
 
 from headrace.contracts.functions import located
 from headrace.errors import UsageError
-from headrace.graph.discovery import named_in
 from headrace.settings import load_env
+from headrace.system.process import entry_point
 from headrace.system.project import ENTRY_POINT
 
 _show_other_errors = sys.excepthook
 
 
 def prepare_script() -> None:
-    sys.excepthook = _show_mistake
-    _fail_luigis_command_with_its_tasks()
-    if script := _script():
-        atexit.register(_fail_as_nothing_ran, script)
-        if script.name == ENTRY_POINT:
-            load_env(script.resolve().parent)
+    if "luigi.cmdline" in sys.modules:
+        _fail_luigis_command_with_its_tasks()
+    if script := entry_point():
+        sys.excepthook = _show_mistake
+        atexit.register(_fail_as_nothing_ran)
+        load_env(script.resolve().parent)
 
 
 def note_start() -> None:
     """The script has handed over to Headrace, or to Luigi."""
     atexit.unregister(_fail_as_nothing_ran)
-
-
-def _script() -> Path | None:
-    main = sys.modules["__main__"]
-    is_run = hasattr(main, "__file__") and main.__name__ == "__main__"  # multiprocessing imports it under another name
-    return Path(str(main.__file__)) if is_run else None
 
 
 def _fail_luigis_command_with_its_tasks() -> None:
@@ -45,12 +41,10 @@ def _fail_luigis_command_with_its_tasks() -> None:
             configuration.set("retcode", fault, "1")
 
 
-def _fail_as_nothing_ran(script: Path) -> None:
-    """Any other script that only imports pipelines may have other uses for them."""
-    defines_one = any(each.__module__ == "__main__" for each in named_in(vars(sys.modules["__main__"])))
-    if (defines_one or script.name == ENTRY_POINT) and not _is_interactive():
+def _fail_as_nothing_ran() -> None:
+    if not _is_interactive():
         sys.stdout.flush()
-        print(f"Error: No pipeline ran. End {script.name} with headrace.main().", file=sys.stderr, flush=True)
+        print(f"Error: No pipeline ran. End {ENTRY_POINT} with headrace.main().", file=sys.stderr, flush=True)
         os._exit(2)  # by now, Python ignores a SystemExit
 
 

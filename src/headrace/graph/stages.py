@@ -1,63 +1,33 @@
-"""The four stages as Luigi tasks. Each checkpoint is named for its input, so one that exists is never stale."""
+"""The four stages as Luigi tasks, each with its checkpoint as its target."""
 
-from contextlib import closing, suppress
-from dataclasses import asdict, dataclass
-from functools import cache, cached_property
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import luigi
-import pyarrow as pa
 
-from headrace.contracts.parts import digest
 from headrace.engine.checkpoints.checkpoint import Checkpoint
-from headrace.engine.plan import Plan
-from headrace.engine.stages.flow import Flow
+from headrace.engine.stages.flow import EXTRACT, LOAD, TRANSFORM, VALIDATE, Flow, StreamFlow
 from headrace.errors import TransientError
 from headrace.graph.forceable import ForceableTask
 from headrace.graph.run import Run
 from headrace.graph.scheduler import build, show_under
-from headrace.pipeline.fingerprint import FORMAT
 from headrace.settings import redact, setting_digests
-from headrace.system.imports import hidden
 
 
 @dataclass(eq=False, repr=False)  # Luigi spells out a task's arguments each time that it looks one up
-class Work:
-    """What the stages of one change share. They run in one process, with the source's snapshot and the lock."""
+class _Change:
+    """One stream's share of a flow. Its stages run in one process, with the source's snapshot and the lock."""
 
-    plan: Plan
-    error: BaseException | None = None
-
-    @cached_property
-    def input_key(self) -> str:
-        """Without the code, where the source runs none, so that a mended transform does not read it again."""
-        plan, source = self.plan, self.plan.spec.source
-        parts = "\n".join(f"{part.id} {part.fingerprint} {part.name}" for part in plan.read)
-        return digest(FORMAT, parts, source.fingerprint(), source.runs_user_code and plan.code, plan.earlier.names)
-
-    @cached_property
-    def key(self) -> str:
-        plan = self.plan
-        state = (plan.ledger.generation, plan.is_complete, plan.starts_over, plan.context.options.dry_run)
-        return digest(self.input_key, plan.code, state)
-
-    @cached_property
-    def checkpoints(self) -> dict[str, Checkpoint]:
-        context = self.plan.context
-        keys = {Extract: self.input_key, Validate: self.key, Transform: self.key, Load: self.key}
-        return {
-            stage.folder: Checkpoint(context.project.folder(stage.folder, context.folder_name) / key)
-            for stage, key in keys.items()
-        }
-
-    @cached_property
-    def flow(self) -> Flow:
-        return Flow(self.plan, [self.checkpoints[stage.folder] for stage in (Extract, Validate, Transform)])
+    flow: Flow
+    stream: StreamFlow
+    on_failure: Callable[[BaseException], None]
 
 
-class _WorkParameter(luigi.Parameter):
-    def serialize(self, work: Work) -> str:
-        return work.key
+class _ChangeParameter(luigi.Parameter):
+    def serialize(self, change: _Change) -> str:
+        return change.stream.checkpoints[LOAD].path.name
 
     def _warn_on_wrong_param_type(self, name: str, value: object) -> None:
         pass
@@ -77,82 +47,75 @@ class CheckpointTarget(luigi.LocalTarget):
 
 
 class Stage(ForceableTask):
-    change = _WorkParameter()
+    change = _ChangeParameter()
 
-    folder: ClassVar[str]
+    place: ClassVar[int]
     follows: ClassVar["type[Stage] | None"] = None
 
     @classmethod
-    def of(cls, work: Work) -> "Stage":
+    def of(cls, change: _Change) -> "Stage":
         """The task, named like `orders.Extract`. Only Load is always forced: the warehouse alone knows if it ran."""
-        force = cls is Load or (cls is Extract and work.plan.context.options.force)
+        load = change.stream.load
+        names = [load.work.context.owner.name, *filter(None, [load.name if cls is not Load else ""])]
+        force = cls is Load or (cls is Extract and load.work.context.options.force)
         stage: Any = cls
-        return _named(stage, work.plan.spec.name)(change=work, force=force)
-
-    @property
-    def checkpoint(self) -> Checkpoint:
-        return self.change.checkpoints[self.folder]
+        return _named(stage, ".".join(names))(change=change, force=force)
 
     def requires(self) -> "Stage | list[Stage]":
         return self.follows.of(self.change) if self.follows else []
 
     def output(self) -> CheckpointTarget:
-        return CheckpointTarget(self.checkpoint)
+        return CheckpointTarget(self.change.stream.checkpoints[self.place])
 
     def run(self) -> None:
-        if self.follows:
-            self.change.plan.reader.release()
-        self.change.flow.write(self.checkpoint)
+        self.change.flow.write(self.change.stream, self.place)
 
     def on_failure(self, exception: BaseException) -> str:
-        self.change.error = exception
+        self.change.on_failure(exception)
         return redact(str(exception))
 
 
 @cache
-def _named(stage: Any, pipeline: str) -> Any:
-    return type(stage)(stage.__name__, (stage,), {"task_namespace": pipeline})
+def _named(stage: Any, namespace: str) -> Any:
+    return type(stage)(stage.__name__, (stage,), {"task_namespace": namespace})
 
 
 class Extract(Stage):
-    folder = "raw"
+    place = EXTRACT
 
 
 class Validate(Stage):
-    folder = "validated"
-    follows = Extract
+    place, follows = VALIDATE, Extract
 
 
 class Transform(Stage):
-    folder = "transformed"
-    follows = Validate
+    place, follows = TRANSFORM, Validate
 
 
 class Load(Stage):
-    folder = "loaded"
-    follows = Transform
+    place = LOAD
+    changes: list[_Change]
+
+    def requires(self) -> list[Stage]:
+        return [Transform.of(change) for change in self.changes]
 
     def run(self) -> None:
-        self.change.plan.reader.release()
         self.change.flow.load()
-        # The load is committed, and a full disk must not make it look failed.
-        with suppress(OSError), self.checkpoint.writer() as out:
-            out.facts.update(asdict(self.change.plan.context.outcome))
 
 
-def run_stages(plan: Plan, parent: str) -> None:
-    """Pass the plan through the stages, and raise what stopped them. `parent` is the id of the pipeline's task."""
-    if Run.current().is_isolated and not plan.spec.runs_user_code:
-        with hidden("pandas"):  # Arrow imports it at the first Python value that it sees, and tries only once
-            pa.scalar(0)
-    work = Work(plan)
-    last = Load.of(work)
-    show_under(plan.context.project, parent, last)
-    with closing(work.flow):
-        succeeded = build([last], plan.context.project, workers=1)
-    error = work.error
-    vars(work).clear()  # Luigi keeps every task, and with it each build's plan would stay in a long-lived process
-    if error:
-        raise error
+def run_stages(flow: Flow, run: Run, parent: str) -> None:
+    """Run the flow's stages, and raise what stopped them. `parent` is the id of the pipeline's task."""
+    errors: list[BaseException] = []
+    changes = [_Change(flow, stream, errors.append) for stream in flow.streams]
+    last, project = Load.of(changes[0]), flow.streams[0].load.work.context.project
+    last.changes = changes
+    show_under(run, project, parent, last)
+    try:
+        succeeded = build([last], run, project, workers=1)
+    finally:
+        for change in changes:  # Luigi keeps every task, and with it each flow would stay in a long-lived process
+            vars(change).clear()
+    if errors:
+        raise errors[0]
     if not succeeded:
         raise TransientError("A checkpoint was removed during the run.", "The next run will make it again.")

@@ -4,26 +4,33 @@ import ast
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from importlib.util import resolve_name
 from pathlib import Path
+from typing import NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
-from headrace.contracts.parts import Mode, digest
+from headrace.contracts.ledger import LoadState
+from headrace.contracts.modes import Mode
+from headrace.contracts.parts import digest
+from headrace.pipeline.compiled import compiled_form
 from headrace.pipeline.spec import Spec
 from headrace.settings import read_on_import, setting_digests
-from headrace.warehouse.ledger import LoadState
 
 FORMAT = 2
 """Raised whenever the engine gives other rows for the same input."""
 
 
 def code_fingerprint(spec: Spec, mode: Mode, root: Path) -> str:
-    declared = (spec.source.fingerprint(), mode, repr(spec.columns), spec.into.fingerprint())
+    declared = (spec.source.fingerprint(), mode.name, repr(spec.columns), spec.into.fingerprint())
+    if not spec.code:
+        return digest(FORMAT, spec.owner, declared)
     modules = own_modules(spec, root)
-    hashes = {path: xxh3_64_hexdigest(text) for path, text in modules.values()}
+    trees = sorted({path: _parsed(text).digest for path, text in modules.values()}.values())
+    elsewhere = [compiled_form(each) for each in spec.code if getattr(each, "__module__", None) not in modules]
     constants = {name for module in modules for name in read_on_import[module]} if spec.functions else ()
-    return digest(FORMAT, spec.owner, declared, sorted(hashes.values()), setting_digests(constants))
+    return digest(FORMAT, spec.owner, declared, trees, elsewhere, setting_digests(constants))
 
 
 def settings_version(memory: LoadState) -> str:
@@ -61,12 +68,33 @@ def _own_file(name: str, root: Path) -> Path | None:
     return None
 
 
+class _Parsed(NamedTuple):
+    digest: str
+    """Of its syntax tree, without docstrings. Comments and layout do not count."""
+    imports: list[ast.Import | ast.ImportFrom]
+
+
+@lru_cache(maxsize=256)
+def _parsed(source: bytes) -> _Parsed:
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:  # the user hears of it when the module runs
+        return _Parsed(xxh3_64_hexdigest(source), [])
+    imports = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            imports.append(node)
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node, clean=False):
+            del node.body[0]
+    return _Parsed(xxh3_64_hexdigest(ast.dump(tree).encode()), imports)
+
+
 def _imports(source: bytes, package: str) -> Iterator[str]:
-    with suppress(SyntaxError, ImportError):  # the user hears of these when the module runs
-        for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                module = resolve_name("." * node.level + (node.module or ""), package)
-                yield module
-                yield from (f"{module}.{alias.name}" for alias in node.names if alias.name != "*")
+    for node in _parsed(source).imports:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+            continue
+        with suppress(ImportError):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield module
+            yield from (f"{module}.{alias.name}" for alias in node.names if alias.name != "*")

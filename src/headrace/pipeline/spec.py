@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from headrace.contracts.functions import name_of, rowwise
+from headrace.contracts.ledger import Owner
+from headrace.contracts.modes import MODES, Mode
 from headrace.contracts.names import snake_case
-from headrace.contracts.parts import MODES, Mode
 from headrace.destinations.base import Destination
 from headrace.errors import UsageError, require_choice
 from headrace.pipeline.schedule import Schedule
@@ -16,18 +17,35 @@ from headrace.quality.checks import Check
 from headrace.quality.columns import Column
 from headrace.sources.base import Source
 from headrace.system.durations import seconds
-from headrace.warehouse.ledger import Owner
 
 
-@dataclass(frozen=True)
-class Spec:
-    owner: Owner
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """What makes a pipeline's rows, wherever they go."""
+
     source: Source
-    into: Destination
     columns: Mapping[str, Column] = field(default_factory=dict)
     checks: Sequence[Check] = ()
     transform: Callable[[Any], Any] | None = None
     max_rejects: float = 0.05
+
+    @property
+    def functions(self) -> list[Callable[[Any], Any]]:
+        return [*(check.function for check in self.checks), *([] if self.transform is None else [self.transform])]
+
+    @property
+    def needs_whole_data(self) -> bool:
+        return not all(isinstance(function, rowwise) for function in self.functions)
+
+    @property
+    def has_plain_transform(self) -> bool:
+        return self.transform is not None and not isinstance(self.transform, rowwise)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec(Recipe):
+    owner: Owner
+    into: Destination
     schedule: Schedule = field(default_factory=Schedule)
     retries: int = 0
     timeout: float | None = None
@@ -43,18 +61,18 @@ class Spec:
             for word in ("timeout", "stale_after")
         )
         return cls(
-            Owner(pipeline.name, pipeline.adhoc),
-            pipeline.source,
-            pipeline.into,
-            pipeline.columns,
-            pipeline.checks,
-            pipeline.transform,
-            pipeline.max_rejects,
-            Schedule.of(pipeline.every, pipeline.at),
-            pipeline.retries,
-            timeout,
-            stale_after,
-            [] if pipeline.adhoc else [*callers, *(base.__module__ for base in pipeline.__mro__)],
+            owner=Owner(pipeline.name, pipeline.adhoc),
+            source=pipeline.source,
+            into=pipeline.into,
+            columns=pipeline.columns,
+            checks=pipeline.checks,
+            transform=pipeline.transform,
+            max_rejects=pipeline.max_rejects,
+            schedule=Schedule.of(pipeline.every, pipeline.at),
+            retries=pipeline.retries,
+            timeout=timeout,
+            stale_after=stale_after,
+            modules=[] if pipeline.adhoc else [*callers, *(base.__module__ for base in pipeline.__mro__)],
         )
 
     def __post_init__(self) -> None:
@@ -62,7 +80,7 @@ class Spec:
         _require(is_named, "name", self.name, "letters, digits, _ . and -")
         _require(isinstance(self.source, Source), "source", self.source, 'a source, such as Files("orders.csv")')
         _require(isinstance(self.into, Destination), "into", self.into, 'a destination, such as Table("orders")')
-        if type(self.into).apply is Destination.apply:
+        if all(getattr(type(self.into), each) is getattr(Destination, each) for each in ("apply", "for_stream")):
             raise UsageError(f"{type(self.into).__name__} has no method `apply`.", "Write def apply(self, change).")
         if self.into.mode is not None:
             require_choice("mode", self.into.mode, MODES)
@@ -98,33 +116,25 @@ class Spec:
         return self.owner.name
 
     @property
-    def functions(self) -> list[Callable[[Any], Any]]:
-        return [*(check.function for check in self.checks), *([] if self.transform is None else [self.transform])]
-
-    @property
-    def needs_whole_data(self) -> bool:
-        return not all(isinstance(function, rowwise) for function in self.functions)
+    def code(self) -> list[Any]:
+        """The user's own functions and classes in it."""
+        declared = (self.source, self.into, *self.columns.values())
+        options = [each for each in vars(self.source).values() if callable(each)]
+        return [*self.functions, *options, *(type(each) for each in declared if not each.is_built_in)]
 
     @property
     def runs_user_code(self) -> bool:
         return bool(self.functions) or self.source.runs_user_code or not self.into.is_built_in
 
-    @property
-    def has_plain_transform(self) -> bool:
-        return self.transform is not None and not isinstance(self.transform, rowwise)
-
     def mode(self) -> Mode:
-        mode = self.into.mode or self.source.default_mode()
-        if mode is None:
+        name = self.into.mode or self.source.default_mode()
+        if name is None:
             raise UsageError(
                 f"{type(self.source).__name__} has no default mode.",
                 'Say mode="append" if each call gives new rows, "mirror" if it gives them all, or "merge" with a key.',
             )
-        if mode == "append" and self.source.is_database:
-            raise UsageError(
-                "A database cannot be loaded in `append`.", 'Use mode="mirror", or "merge" to keep deleted rows.'
-            )
-        if mode == "append" and (plain := [each for each in self.functions if not isinstance(each, rowwise)]):
+        self.source.require_mode(mode := MODES[name])
+        if mode.parts_are_independent and (plain := [each for each in self.functions if not isinstance(each, rowwise)]):
             raise UsageError(
                 f"An `append` table takes @rowwise functions only, and {name_of(plain[0])} is not one.",
                 'Mark it @rowwise if each row\'s result depends on that row alone. Otherwise use mode="mirror".',

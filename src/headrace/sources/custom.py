@@ -1,29 +1,30 @@
 """Reading a user's own subclass of Source."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from headrace.contracts.functions import user_code
+from headrace.contracts.ledger import Ledger
 from headrace.contracts.parts import Part
+from headrace.contracts.streams import Listing, Piece, Reader, Rows, StreamInfo
 from headrace.errors import HeadraceError
-from headrace.sources.base import Listing, Piece, Reader, Rows, Source
 
 _ADDRESS = re.compile(r"<.* at 0x[0-9a-f]+>")
 
 
 class CustomReader(Reader):
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._name = type(source).__name__
+    info = StreamInfo()
+
+    def __init__(self, name: str, parts: Callable[[], Any], read: Callable[[list[str]], Any]) -> None:
+        """`name` is that of the class, and the others are its methods."""
+        self._name, self._parts, self._read = name, parts, read
         self._keys: dict[str, str] = {}
         """For each part's name, the key that the source gave, which need not be text."""
-        for method in ("parts", "read"):
-            if getattr(type(source), method) is getattr(Source, method):
-                raise HeadraceError(f"{self._name} has no method `{method}`.", "A Source needs `parts` and `read`.")
 
-    def listing(self) -> Listing:
+    def listing(self, ledger: Ledger, known: Mapping[str, Part]) -> Listing:
         with user_code(f"{self._name}.parts"):
-            found = self._source.parts()
+            found = self._parts()
             if not isinstance(found, Mapping):
                 raise HeadraceError(
                     f"{self._name}.parts must return a dict.", "Map each part's name to its version, time or hash."
@@ -43,7 +44,7 @@ class CustomReader(Reader):
 
         ids, reader = {part.name: part.id for part in parts}, f"{self._name}.read"
         with user_code(reader):
-            pairs = self._source.read([self._keys[name] for name in ids])
+            pairs = self._read([self._keys[name] for name in ids])
             for pair in pairs if isinstance(pairs, Iterable) else [pairs]:
                 if not isinstance(pair, tuple | list) or len(pair) != 2:
                     raise HeadraceError(f"{reader} must yield pairs.", "Write: yield name, rows")

@@ -1,6 +1,6 @@
 """Rows in memory, in place of a pipeline's source."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -9,16 +9,19 @@ from headrace.arrow.batches import as_text, table_of
 from headrace.arrow.types import tag, tagged
 from headrace.arrow.values import Column
 from headrace.contracts.context import Context
+from headrace.contracts.ledger import Ledger
 from headrace.contracts.parts import Part
 from headrace.contracts.spelling import Spelling
-from headrace.sources.base import Listing, Reader, Rows, Source
+from headrace.contracts.streams import Listing, Reader, Rows, StreamInfo
+from headrace.sources.base import Source
 from headrace.sources.files import Files
 from headrace.sources.python_rows import tables_of
-from headrace.warehouse.ledger import Ledger
 
 
 class InMemory(Source, Reader):
     """It has the options of the source `own`. In place of files, its values are typed as a file's would be."""
+
+    info = StreamInfo()
 
     def __init__(self, data: Any, own: Source) -> None:
         self._data, self._own, self.exclude = data, own, own.excluded_names()
@@ -26,10 +29,10 @@ class InMemory(Source, Reader):
     def spelling(self) -> Spelling:
         return self._own.spelling()
 
-    def open(self, context: Context, ledger: Ledger) -> Reader:
+    def open(self, context: Context) -> Reader:
         return self
 
-    def listing(self) -> Listing:
+    def listing(self, ledger: Ledger, known: Mapping[str, Part]) -> Listing:
         return Listing([Part("data", "")])
 
     def read(self, parts: Any, *, remote: bool = False) -> Iterator[Any]:

@@ -8,8 +8,7 @@ import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from headrace.clients.postgres.connection import Cursor
-from headrace.warehouse.ledger import array
+from headrace.clients.postgres.connection import Cursor, array
 
 _ROWS_AT_ONCE = 10_000
 

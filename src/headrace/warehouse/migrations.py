@@ -92,6 +92,10 @@ STEPS = [
         SELECT ledgers.destination, parts.id AS _part, parts.name
         FROM headrace.parts JOIN headrace.ledgers ON ledgers.id = parts.ledger;
     """,
+    """
+    -- A pipeline has a ledger for each stream of its source.
+    ALTER TABLE headrace.ledgers ADD stream text NOT NULL DEFAULT '', ADD stream_state json;
+    """,
 ]
 
 

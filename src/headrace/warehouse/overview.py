@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from headrace.clients.postgres.connection import Cursor, one
-from headrace.warehouse.ledger import Owner
+from headrace.contracts.ledger import Owner
 
 
 class Reject(NamedTuple):

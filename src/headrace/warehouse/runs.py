@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from headrace.clients.postgres.connection import Cursor, one
+from headrace.contracts.ledger import Owner
 from headrace.contracts.outcome import Outcome
-from headrace.warehouse.ledger import Owner
 
 KEPT_LOADS = 500
 KEPT_FAILURES = 100

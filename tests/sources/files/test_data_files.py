@@ -11,7 +11,7 @@ from pyarrow import parquet
 from headrace import Files, Table
 from headrace.cli.inspection import inspect_files
 from headrace.errors import HeadraceError
-from headrace.sources.files.stores.data_files import is_data
+from headrace.sources.files.data_files import is_data
 
 CLUTTER = [
     "_SUCCESS",

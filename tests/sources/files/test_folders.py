@@ -10,7 +10,6 @@ import pytest
 from headrace import Files, Table
 from headrace.errors import UsageError
 from headrace.sources.files.stores.local import LocalStore
-from headrace.warehouse.ledger import Ledger
 
 FOLDER = Files("in/*.csv")
 
@@ -142,7 +141,7 @@ def test_an_idle_run_opens_no_file_and_reads_no_part_of_the_ledger(project, monk
     project.load(FOLDER)
     touched = []
     monkeypatch.setattr(LocalStore, "fetch", lambda _, name: touched.append(name))
-    monkeypatch.setattr(Ledger, "parts", property(touched.append))
+    monkeypatch.setattr("headrace.engine.target.read_parts", lambda *given: touched.append(given))
     assert (project.load(FOLDER).state, touched) == ("unchanged", [])
 
 

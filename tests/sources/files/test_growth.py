@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from headrace import Files, Table
-from headrace.sources.base import Rows
+from headrace.contracts.streams import Rows
 from headrace.sources.files.formats import read_file
 from headrace.sources.files.formats.content import Description
 from headrace.sources.files.options import FileOptions

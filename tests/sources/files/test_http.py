@@ -5,7 +5,7 @@ import zlib
 import pytest
 
 from headrace import Files, Table
-from headrace.sources.files.stores import http
+from headrace.clients import retries
 from support.web import Response
 
 CSV = b"id\n1\n2\n"
@@ -14,7 +14,7 @@ ROWS = [("1",), ("2",)]
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(http, "PAUSES_SECONDS", (0, 0))
+    monkeypatch.setattr(retries, "PAUSES_SECONDS", (0, 0))
 
 
 def downloads(project):
@@ -82,9 +82,9 @@ def test_a_failed_download_loads_nothing_and_says_why(project, web, answer, mess
 
 
 def test_a_silent_server_is_given_up(project, monkeypatch):
-    monkeypatch.setattr(http, "TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr(retries, "TIMEOUT_SECONDS", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        assert "silent for 0.05 s" in project.run(Files(f"http://127.0.0.1:{silent.getsockname()[1]}/f")).error
+        assert "silent for too long" in project.run(Files(f"http://127.0.0.1:{silent.getsockname()[1]}/f")).error
 
 
 def test_no_secret_is_kept_and_each_query_is_another_file(project, warehouse, web):

@@ -14,8 +14,8 @@ from pyarrow import parquet
 
 from headrace import Files, Integer, Table
 from headrace.cli.inspection import inspect_files
+from headrace.sources.files.partitions import Partitions
 from headrace.sources.files.stores.local import LocalStore
-from headrace.sources.files.stores.partitions import Partitions
 
 ONE = "id\n1\n"
 

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from headrace import Website
-from headrace.sources.website import client
+from headrace.clients import retries
 from support.web import WebServer
 
 
@@ -54,7 +54,7 @@ class Site:
 
 @pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
-    monkeypatch.setattr(client, "BACKOFF_SECONDS", (0.01, 0.02))
+    monkeypatch.setattr(retries, "PAUSES_SECONDS", (0.01, 0.02))
 
 
 @pytest.fixture

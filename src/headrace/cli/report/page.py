@@ -35,7 +35,7 @@ class Section:
     def source(self) -> str:
         spec, ledger = self.health.spec, self.health.ledger
         kind = type(spec.source).__name__ if spec else ""
-        return (ledger and ledger.memory.location) or getattr(spec and spec.source, "table", None) or kind
+        return (ledger and ledger.last_load.location) or getattr(spec and spec.source, "table", None) or kind
 
     @property
     def declared_checks(self) -> list[str]:
@@ -82,6 +82,6 @@ def _section(cursor: Cursor, health: Health) -> Section:
         health,
         loads[-1][1] if loads else None,
         [chart for chart in charts if chart.marks] if loads else [],
-        profiles(loads, health.ledger) if health.ledger else [],
+        profiles(cursor, loads, health.ledger) if health.ledger else [],
         overview.reject_samples(cursor, health.ledger.id, _REJECTS_SHOWN) if health.ledger else [],
     )

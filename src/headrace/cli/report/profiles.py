@@ -5,8 +5,10 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from headrace.cli.wording import counted, shortened, when
+from headrace.clients.postgres.connection import Cursor
+from headrace.contracts.ledger import Ledger
+from headrace.contracts.modes import MODES
 from headrace.contracts.outcome import Outcome
-from headrace.warehouse.ledger import Ledger
 from headrace.warehouse.table_profile import Columns, table_profile
 
 _LONGEST_VALUE = 26
@@ -31,15 +33,15 @@ class Profile(NamedTuple):
     gone: list[str]
 
 
-def profiles(loads: Sequence[tuple[datetime, Outcome]], ledger: Ledger) -> list[Profile]:
+def profiles(cursor: Cursor, loads: Sequence[tuple[datetime, Outcome]], ledger: Ledger) -> list[Profile]:
     """That of the table, unless the last load read all that it holds. Then that of the last load.
 
     A mirror's changed parts are an arbitrary cut through it, so only its whole loads are shown, and compared.
     """
-    is_mirror = ledger.memory.mode == "mirror"
+    is_mirror = MODES[ledger.last_load.mode].equals_source
     found = []
     if loads and not (is_mirror and loads[-1][1].complete):
-        now, earlier = table_profile(ledger.cursor, ledger.destination)
+        now, earlier = table_profile(cursor, ledger.destination)
         if now:
             subject = f"the whole table, {counted(now[0]['rows'], 'row')}"
             found.append(_profile(subject, now, earlier, "Without the newest rows"))

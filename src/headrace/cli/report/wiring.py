@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from headrace.contracts.ledger import Owner
 from headrace.graph.pipeline import Pipeline
-from headrace.warehouse.ledger import Owner
 
 Node = Owner | str
 """A pipeline, or the name of a plain Luigi task."""

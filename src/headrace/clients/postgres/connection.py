@@ -6,10 +6,10 @@ Behind a pooler each transaction may get another client's session, so settings a
 import os
 import socket
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 import psycopg2
 from psycopg2.extensions import TRANSACTION_STATUS_IDLE
@@ -63,7 +63,8 @@ class _PreambleCursor(Cursor):
         return connection.preamble + (query if isinstance(query, str) else query.as_string(self))
 
 
-_open: WeakSet[Connection] = WeakSet()
+_open: WeakKeyDictionary[Connection, int] = WeakKeyDictionary()
+"""With the process that made each, as a forked worker must not end its parent's."""
 
 
 def connect(
@@ -78,7 +79,7 @@ def connect(
         connection = psycopg2.connect(connection_factory=Connection, cursor_factory=_PreambleCursor, **parameters)
     except psycopg2.OperationalError as error:
         raise unreachable(what, address.setting, error) from None
-    _open.add(connection)
+    _open[connection] = os.getpid()
     try:
         if connection.server_version < OLDEST_VERSION * 10_000:
             raise HeadraceError(f"PostgreSQL is too old in {what}.", f"Use version {OLDEST_VERSION} or later.")
@@ -140,6 +141,11 @@ def one(cursor: Cursor, query: Any, parameters: Any = None) -> Any:
     return row[0] if row else None
 
 
+def array(ids: Iterable[int]) -> str:
+    """An array literal, which the server parses far faster than the driver's `ARRAY[...]`."""
+    return "{" + ",".join(map(str, ids)) + "}"
+
+
 def hang_up(connection: psycopg2.extensions.connection) -> None:
     """End a connection from another thread. Unlike a cancel request, this needs no answer from the server."""
     with suppress(OSError, psycopg2.Error), socket.socket(fileno=os.dup(connection.fileno())) as wire:
@@ -147,8 +153,6 @@ def hang_up(connection: psycopg2.extensions.connection) -> None:
 
 
 def hang_up_all() -> None:
-    for connection in list(_open):
-        hang_up(connection)
-
-
-os.register_at_fork(after_in_child=_open.clear)
+    for connection, process in list(_open.items()):
+        if process == os.getpid():
+            hang_up(connection)

@@ -72,8 +72,8 @@ class Columns:
         by_name = {snake_case(name): column for name, column in self._stored.items()} | self._stored
         self.filled = [self._column(data, by_name.get(data.name)) for data in change.schema]
         for stored in self._unfilled():
-            was_filled = _is_ours(stored) or stored.name in change.ledger.memory.destination.get("columns", ())
-            if was_filled and change.replaced is None and change.schema.names:
+            was_filled = _is_ours(stored) or stored.name in change.ledger.last_load.destination.get("columns", ())
+            if was_filled and change.scope.replaced is None and change.schema.names:
                 self.lost.append(stored)
             elif was_filled and (types.is_nullable(stored.type) or not stored.default_kind):
                 self.filled.append(self._as_it_is(pa.field(stored.name, pa.null()), stored))
@@ -93,7 +93,7 @@ class Columns:
             self._step(f"ADD COLUMN {column.definition}", f"{column.name} was added, as {column.type}")
             return column
         old = types.inner(stored.type)
-        if wanted in (None, old) or (self.change.replaced is not None and types.is_wider(old, wanted or "")):
+        if wanted in (None, old) or (self.change.scope.replaced is not None and types.is_wider(old, wanted or "")):
             return self._as_it_is(data, stored)
         return self._retyped(data, stored, wanted or old)
 
@@ -117,7 +117,7 @@ class Columns:
     def _retyped(self, data: pa.Field, stored: Stored, new: str) -> Column:
         """The column takes the data's type, unless a stored value that stays would change by it."""
         old, value = types.inner(stored.type), identifier(stored.name)
-        if self.change.context.mode == "mirror" and self.change.replaced is not None:
+        if self.change.is_part_of_a_mirror:
             raise NeedsEveryPart
         note = f"{stored.name} changed from {old} to {new}"
         none_stays = not self.relation.count(f"{value} IS NOT NULL AND NOT ({self.leaving})")
@@ -141,7 +141,7 @@ class Columns:
 
     def _step(self, action: str, note: str) -> None:
         if self._stored:
-            if self.change.context.mode == "mirror" and self.change.replaced is not None:
+            if self.change.is_part_of_a_mirror:
                 raise NeedsEveryPart
             self.steps.append((action, note))
 

@@ -6,11 +6,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from headrace.clients.postgres.connection import one
+from headrace.clients.postgres.connection import Cursor, one
+from headrace.contracts.ledger import Ledger
 from headrace.contracts.parts import digest
 from headrace.destinations.clickhouse.session import Session, identifier, literal
 from headrace.errors import HeadraceError
-from headrace.warehouse.ledger import Ledger
 
 TAG = "_headrace_part"
 """Each row's part, or 0 in a row that others wrote. ClickHouse has a `_part` of its own."""
@@ -87,14 +87,14 @@ class Relation:
 
     def is_in(self, ledger: Ledger) -> bool:
         """Whether this is the very table that the ledger describes."""
-        return self.uuid() == ledger.memory.destination.get("uuid", "")
+        return self.uuid() == ledger.last_load.destination.get("uuid", "")
 
-    def is_foreign(self, ledger: Ledger) -> bool:
+    def is_foreign(self, warehouse: Cursor, ledger: Ledger) -> bool:
         """Whether it exists, and neither the ledger's loads nor a killed one after them made it."""
-        return not self.is_in(ledger) and is_foreign_comment(self.comment(), ledger)
+        return not self.is_in(ledger) and is_foreign_comment(self.comment(), warehouse, ledger)
 
     def was_edited(self, ledger: Ledger) -> bool:
-        return self.state() != ledger.memory.destination.get("state")
+        return self.state() != ledger.last_load.destination.get("state")
 
     def plain_engine(self) -> str:
         """The ENGINE clause of a table on this server alone that can exchange partitions with this one."""
@@ -112,12 +112,12 @@ class Relation:
     def create_database(self) -> None:
         self.session.run(f"CREATE DATABASE IF NOT EXISTS {identifier(self.database)}")
 
-    def create(self, definitions: list[str], ledger: Ledger) -> None:
+    def create(self, definitions: list[str], warehouse: Cursor, ledger: Ledger) -> None:
         # The ledger outlives a power cut, so the rows must too. A server's durability is its owner's to set.
         durable = "SETTINGS fsync_after_insert = 1, fsync_part_directory = 1" if self.session.is_embedded else ""
         self.session.run(
             f"CREATE TABLE {self.sql} ({', '.join(definitions)}) ENGINE = MergeTree ORDER BY tuple() {durable}"
-            f" COMMENT {literal(_birthmark(ledger))}"
+            f" COMMENT {literal(_creation_comment(warehouse, ledger))}"
         )
 
     @contextmanager
@@ -140,12 +140,12 @@ class Relation:
                 drop()
 
 
-def is_foreign_comment(comment: str | None, ledger: Ledger) -> bool:
+def is_foreign_comment(comment: str | None, warehouse: Cursor, ledger: Ledger) -> bool:
     """For a table that the ledger does not describe. This asks the warehouse, and not ClickHouse."""
-    return comment is not None and comment != _birthmark(ledger)
+    return comment is not None and comment != _creation_comment(warehouse, ledger)
 
 
-def _birthmark(ledger: Ledger) -> str:
+def _creation_comment(warehouse: Cursor, ledger: Ledger) -> str:
     """The comment of a table that is made while the ledger is as it is now, in this warehouse and no other."""
-    identity = one(ledger.cursor, _WAREHOUSE_IDENTITY)
+    identity = one(warehouse, _WAREHOUSE_IDENTITY)
     return f"Created by Headrace, {digest(identity, ledger.destination, ledger.generation)}"

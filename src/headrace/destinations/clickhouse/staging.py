@@ -17,8 +17,8 @@ _ENGINE = "ENGINE = MergeTree ORDER BY tuple()"
 _REJECTS_AT_ONCE = 50_000
 
 
-def stage(change: Change, columns: Sequence[Column], sent: Relation, staged: Relation) -> int:
-    """Fill `staged`, by way of `sent`, and reject the rows that do not fit. Returns how many do."""
+def stage(change: Change, columns: Sequence[Column], sent: Relation, staged: Relation) -> tuple[int, list[pa.Table]]:
+    """Fill `staged`, by way of `sent`, with the rows that fit. Returns how many do, and the rejects."""
     session = staged.session
     names = {f"c{place}": column for place, column in enumerate(columns)}
     kinds = [f"{name} Nullable({column.type if _is_native(column) else types.TEXT})" for name, column in names.items()]
@@ -35,11 +35,11 @@ def stage(change: Change, columns: Sequence[Column], sent: Relation, staged: Rel
     session.insert(f"INSERT INTO {staged.sql} SELECT {fitting}part FROM {judged} WHERE reason = ''")
 
     rows = staged.count()
-    if rows < change.rows:
-        texts = "".join(f"toString({name}), " for name in names)
-        misfits = session.arrow(f"SELECT {texts}part, line, reason FROM {judged} WHERE reason != ''")
-        change.reject(list(_rejects(misfits, columns)))
-    return rows
+    if rows == change.rows:
+        return rows, []
+    texts = "".join(f"toString({name}), " for name in names)
+    misfits = session.arrow(f"SELECT {texts}part, line, reason FROM {judged} WHERE reason != ''")
+    return rows, list(_rejects(misfits, columns))
 
 
 def _is_native(column: Column) -> bool:

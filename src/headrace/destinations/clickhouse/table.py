@@ -1,15 +1,17 @@
 """The declaration of a ClickHouse table."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from headrace.contracts.context import Context
-from headrace.destinations.base import Applied, Change, Condition, Destination
+from headrace.contracts.ledger import Ledger
+from headrace.destinations.base import Applied, Change, Condition, Destination, Prepared
 from headrace.destinations.clickhouse.relation import Relation, is_foreign_comment
 from headrace.destinations.clickhouse.server import SETTING, Server
 from headrace.destinations.clickhouse.session import open_session
 from headrace.errors import HeadraceError, UsageError, require_choice
-from headrace.warehouse.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,10 @@ class ClickHouseTable(Destination):
         with open_session(context.project) as session:
             relation = Relation.named(session, self.name)
             if relation.is_in(ledger):
-                return "edited" if context.mode == "mirror" and relation.was_edited(ledger) else "intact"
+                return "edited" if context.mode.equals_source and relation.was_edited(ledger) else "intact"
             comment = relation.comment()
         # Only now, since a load may hold a pool's last connection while it waits for the embedded ClickHouse.
-        if not context.options.adopt and is_foreign_comment(comment, ledger):
+        if not context.options.adopt and is_foreign_comment(comment, context.cursor, ledger):
             context.guard(
                 f"Headrace did not create the ClickHouse table {relation}.",
                 "Choose another name or, to let this pipeline take it over, run once with --adopt.",
@@ -58,13 +60,17 @@ class ClickHouseTable(Destination):
         with open_session(context.project) as session:
             return foreign_text_columns(Relation.named(session, self.name))
 
-    def apply(self, change: Change) -> Applied:
+    @contextmanager
+    def prepare(self, change: Change) -> Iterator[Prepared]:
         from headrace.destinations.clickhouse.load import TableLoad
 
-        if change.is_sample and Server.configured():
+        if change.stream.sample_for and Server.configured():
             raise HeadraceError(
                 "The source is a sample, and samples never reach a configured ClickHouse.",
                 f"Set the source's setting in .env, or unset {SETTING}.",
             )
         with open_session(change.context.project) as session:
-            return TableLoad(change, Relation.named(session, self.name)).run()
+            yield from TableLoad(change, Relation.named(session, self.name)).prepared()
+
+    def apply(self, change: Change) -> Applied:
+        return change.prepared.write()

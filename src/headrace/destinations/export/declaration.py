@@ -5,13 +5,13 @@ from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
 from headrace.contracts.context import Context
+from headrace.contracts.ledger import Ledger
+from headrace.contracts.modes import ModeName
 from headrace.contracts.outcome import SAMPLE_ROWS
-from headrace.contracts.parts import Mode
 from headrace.destinations.base import Applied, Change, Condition, Destination
 from headrace.destinations.export.layout import Layout
 from headrace.destinations.export.target import Target
 from headrace.errors import UsageError
-from headrace.warehouse.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Export(Destination):
     header: bool = True
     member: str | None = None
     """The name of the file inside a zip. Left out, it is the zip's own name less `.zip`."""
-    mode: Mode = "mirror"
+    mode: ModeName = "mirror"
 
     previews = True
 
@@ -60,7 +60,7 @@ class Export(Destination):
         import pyarrow as pa
 
         target, layout = Target(self.path, change.context), self._layout()
-        columns = change.ledger.memory.destination.get("columns", [])
+        columns = change.ledger.last_load.destination.get("columns", [])
         if not change.schema.names:  # a source with no rows may not tell its columns, and the header should stay
             change = replace(change, schema=pa.schema((name, pa.null()) for name in columns))
         before = 0
@@ -69,7 +69,9 @@ class Export(Destination):
             change.guard_shrinking(target.name, change.rows)
             change.guard_columns(target.name, [name for name in columns if name not in change.schema.names])
         is_different, memory = target.replace(lambda file, scratch: layout.write(change, file, scratch), change.ledger)
-        if is_different and change.context.options.dry_run:
-            change.context.outcome.samples["added"] = change.sample(SAMPLE_ROWS)
+        shows_rows = is_different and change.context.options.dry_run
+        samples = {"added": change.sample(SAMPLE_ROWS)} if shows_rows else {}
         added, removed = (change.rows, before) if is_different else (0, 0)
-        return Applied(added, removed, rows=change.rows, memory=memory | {"columns": change.schema.names})
+        return Applied(
+            added, removed, rows=change.rows, memory=memory | {"columns": change.schema.names}, samples=samples
+        )

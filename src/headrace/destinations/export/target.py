@@ -11,11 +11,11 @@ from typing import IO
 from xxhash import xxh3_128
 
 from headrace.contracts.context import Context
+from headrace.contracts.ledger import Ledger
 from headrace.contracts.parts import digest
 from headrace.destinations.base import Condition
 from headrace.errors import HeadraceError
 from headrace.system.durable_files import publish, sync
-from headrace.warehouse.ledger import Ledger
 
 
 class Target:
@@ -32,7 +32,7 @@ class Target:
         if not self.path.is_file():
             raise HeadraceError(f"{self.name} is there, and is not a file.", "Choose another path.")
         if ledger.owner:
-            known = ledger.memory.destination
+            known = ledger.last_load.destination
             is_same = _signature(self.path) == known.get("signature") or _hash(self.path) == known.get("hash")
             return "intact" if is_same else "edited"
         if not self._context.options.adopt and not self._claim(_hash(self.path)).exists():

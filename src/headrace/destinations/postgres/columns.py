@@ -8,14 +8,13 @@ from psycopg2.sql import SQL, Composable, Identifier, Literal
 
 from headrace.arrow.batches import PART
 from headrace.arrow.types import base_type, holds, sql_type
-from headrace.clients.postgres.connection import one
+from headrace.clients.postgres.connection import array, one
 from headrace.contracts.parts import NeedsEveryPart
 from headrace.destinations.base import Change
 from headrace.destinations.postgres.copy import definitions
 from headrace.destinations.postgres.publications import is_published
 from headrace.destinations.postgres.relation import READER_PATIENCE, Relation
 from headrace.errors import HeadraceError, TransientError
-from headrace.warehouse.ledger import array
 
 CREATED_AT = "created_at"
 _OWN_COLUMNS = {PART: "bigint", CREATED_AT: "timestamp with time zone"}
@@ -35,9 +34,9 @@ class Columns:
     def __post_init__(self) -> None:
         self._cursor = self.relation.cursor
         self._stored = self.relation.columns()
-        self._filled: dict[str, str] = self.change.ledger.memory.destination.get("columns", {})
+        self._filled: dict[str, str] = self.change.ledger.last_load.destination.get("columns", {})
         self._incoming = {column.name: self._known(sql_type(column), column.name) for column in self.change.schema}
-        self._replacing_all = self.change.replaced is None and bool(self._incoming)
+        self._replacing_all = self.change.scope.replaced is None and bool(self._incoming)
         if self._replacing_all:
             self.types = {name: sql or "text" for name, sql in self._incoming.items()}
             return
@@ -47,7 +46,7 @@ class Columns:
             stored = self._stored.get(name)
             if stored and holds(stored, sql):
                 self.types[name] = stored
-            elif self.change.context.mode == "mirror":
+            elif self.change.context.mode.equals_source:
                 raise NeedsEveryPart
             else:
                 self.types[name] = sql or "text"
@@ -144,9 +143,9 @@ class Columns:
     @property
     def _stays(self) -> Composable:
         """Whether a stored row outlives this change."""
-        if self.change.replaced is None or PART not in self._stored:
-            return Literal(self.change.replaced is not None)
-        return SQL("coalesce(_part <> ALL({}::bigint[]), true)").format(Literal(array(self.change.replaced)))
+        if self.change.scope.replaced is None or PART not in self._stored:
+            return Literal(self.change.scope.replaced is not None)
+        return SQL("coalesce(_part <> ALL({}::bigint[]), true)").format(Literal(array(self.change.scope.replaced)))
 
     def _attempt(self, statement: Composable) -> int | None:
         """The rows that a statement gave, or None when the data or its types made it fail."""

@@ -1,16 +1,14 @@
 """Noticing that someone else has written to a table, and keeping its count of rows true."""
 
-import secrets
 from contextlib import suppress
-from dataclasses import replace
 
 import psycopg2
 from psycopg2.sql import SQL, Identifier, Literal
 
 from headrace.clients.postgres.connection import Cursor, one, transaction
+from headrace.contracts.ledger import Ledger
 from headrace.destinations.postgres.relation import Relation
 from headrace.errors import HeadraceError
-from headrace.warehouse.ledger import Ledger
 
 _TRIGGER = "headrace_notes_edits"
 _ROW_TRIGGER = "headrace_notes_row_edits"
@@ -43,7 +41,7 @@ def was_edited(relation: Relation, ledger: Ledger) -> bool:
             OR EXISTS (SELECT FROM headrace.edits WHERE relation = %(oid)s)
         FROM pg_class WHERE oid = %(oid)s
     """
-    known = ledger.memory.destination.get("structure")
+    known = ledger.last_load.destination.get("structure")
     return one(relation.cursor, query, {"triggers": list(_CREATE_TRIGGER), "oid": relation.oid(), "known": known})
 
 
@@ -59,7 +57,7 @@ def start_loading(relation: Relation, ledger: Ledger) -> bool:
         " DELETE FROM headrace.edits WHERE relation = %(oid)s",
         {"oid": relation.oid()},
     )
-    return cursor.rowcount > 0 or structure(relation) != ledger.memory.destination.get("structure")
+    return cursor.rowcount > 0 or structure(relation) != ledger.last_load.destination.get("structure")
 
 
 def watch(relation: Relation) -> None:
@@ -81,20 +79,9 @@ def watch(relation: Relation) -> None:
             cursor.execute(statement.format(trigger=Identifier(trigger), table=relation.sql, name=name))
 
 
-def accept(relation: Relation, ledger: Ledger) -> Ledger:
-    """Record the table as it is now, edits included, so that it is counted only once. Call it in a transaction."""
-    ledger.lock()
-    start_loading(relation, ledger)
-    watch(relation)
-    memory = replace(ledger.memory, destination=ledger.memory.destination | {"structure": structure(relation)})
-    ledger = replace(ledger, generation=secrets.token_hex(8), rows=relation.count(), memory=memory)
-    ledger.write()
-    return ledger
-
-
 def rows_now(cursor: Cursor, ledger: Ledger) -> int | None:
     """How many rows a destination has. A table is counted if it was edited, unless that means waiting for a lock."""
-    if "structure" in ledger.memory.destination:
+    if "structure" in ledger.last_load.destination:
         relation = Relation.named(cursor, ledger.destination)
         with suppress(HeadraceError, psycopg2.Error):
             if was_edited(relation, ledger):

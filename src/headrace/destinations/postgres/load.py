@@ -2,20 +2,23 @@
 
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any, cast
 
 import psycopg2
 import pyarrow as pa
 from psycopg2.sql import SQL, Composable
 
 from headrace.arrow.batches import PART
+from headrace.clients.postgres.connection import Connection
 from headrace.contracts.outcome import SAMPLE_ROWS
 from headrace.contracts.parts import NeedsEveryPart, PartsHeld
 from headrace.destinations.base import Applied, Change
 from headrace.destinations.postgres import edits, publications
 from headrace.destinations.postgres.advice import advising, refuses_a_row
 from headrace.destinations.postgres.columns import CREATED_AT, Columns
+from headrace.destinations.postgres.compare import UNOWNED, compare
 from headrace.destinations.postgres.copy import copy_into, definitions
 from headrace.destinations.postgres.keys import foreign_keys
 from headrace.destinations.postgres.relation import Relation
@@ -24,12 +27,17 @@ from headrace.destinations.postgres.writers.in_place import Steps
 from headrace.destinations.postgres.writers.merge import ORDER, merge_rows
 from headrace.destinations.postgres.writers.referenced import write_referenced
 from headrace.destinations.postgres.writers.refused_parts import refused_parts
-from headrace.destinations.postgres.writers.replace import UNOWNED, compare, replace_rows
+from headrace.destinations.postgres.writers.replace import Differing, replace_rows, with_moves_written
 
 _MANY_ROWS = 100_000
 _PART = {PART: "bigint"}
 _CHECK_DEFERRED = "SET CONSTRAINTS ALL IMMEDIATE"
 """Now, and not at the commit, where a refusal could not be explained and a dry run would not meet it."""
+_MAKE_WAY = """
+    DROP TABLE IF EXISTS pg_temp.headrace_staged, pg_temp.headrace_steps, pg_temp.headrace_winners;
+    SET LOCAL enable_seqscan TO DEFAULT;
+"""
+"""For the next stream's table, which is loaded in the same transaction."""
 _SETTINGS = """
     SET LOCAL work_mem = '64MB'; SET LOCAL enable_tidscan = on;
     SELECT set_config(name, '128MB', true) FROM pg_settings WHERE name = 'maintenance_work_mem' AND source = 'default';
@@ -44,6 +52,7 @@ class TableLoad:
     relation: Relation
     key: tuple[str, ...]
     order_by: tuple[str, ...]
+    _samples: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
     def run(self) -> Applied:
         with advising(self.relation):
@@ -59,18 +68,20 @@ class TableLoad:
             columns.guard()
             if is_new:
                 applied = self._create(columns)
-            elif self.change.context.mode == "append":
+            elif self.change.context.mode.parts_are_independent:
                 applied = self._append(columns)
             else:
                 applied = self._merge(columns) if self.key else self._replace(columns)
             self.relation.cursor.execute(_CHECK_DEFERRED)
-            if not self.key and self.change.only_part is None and not self.change.context.options.dry_run:
+            if not self.key and self.change.scope.only_part is None and not self.change.context.options.dry_run:
                 self.relation.index((PART,))
             rows = before + applied.added - applied.removed
-            if self.change.context.mode == "mirror" and self.change.replaced is None:
+            if self.change.context.mode.equals_source and self.change.scope.replaced is None:
                 rows = self.change.rows
             self.change.guard_shrinking(str(self.relation), rows)
             edits.watch(self.relation)
+            if self.change.stream.name:
+                self.relation.cursor.execute(_MAKE_WAY + cast(Connection, self.relation.cursor.connection).preamble)
             memory = {
                 "oid": self.relation.oid(),
                 "structure": edits.structure(self.relation),
@@ -78,17 +89,17 @@ class TableLoad:
                 "key": self.key,
                 "adopted_text": adopted_text,
             }
-            return replace(applied, rows=rows, memory=memory)
+            return replace(applied, rows=rows, memory=memory, samples=self._samples)
 
     def _open(self) -> int:
         """Make the existing table ready. Returns how many rows it has."""
         change, relation = self.change, self.relation
         edited = edits.start_loading(relation, change.ledger)
-        if edited and change.context.mode == "mirror" and change.replaced is not None:
+        if edited and change.is_part_of_a_mirror:
             raise NeedsEveryPart
         if change.context.options.dry_run and publications.lacks_identity(relation):
             publications.try_to_give_identity(relation)  # a real run has committed that by now
-        if tuple(change.ledger.memory.destination.get("key", ())) not in ((), self.key):
+        if tuple(change.ledger.last_load.destination.get("key", ())) not in ((), self.key):
             deque(change.batches(), maxlen=0)  # wait for the last row, as readers wait from here on
             relation.drop_key_index()
         if not relation.is_ours(change.ledger):
@@ -96,14 +107,16 @@ class TableLoad:
                 disown = SQL("UPDATE ONLY {} SET _part = NULL WHERE _part IS NOT NULL")
                 relation.cursor.execute(disown.format(relation.sql))
             rows = relation.count()
-            replaced = None if change.replaced is None else [*change.replaced, UNOWNED]
-            self.change = replace(change, ledger=replace(change.ledger, rows=rows), replaced=replaced)
+            replaced = None if change.scope.replaced is None else [*change.scope.replaced, UNOWNED]
+            self.change = replace(
+                change, ledger=replace(change.ledger, rows=rows), scope=replace(change.scope, replaced=replaced)
+            )
             return rows
         return relation.count() if edited or change.ledger.rows is None else change.ledger.rows
 
     def _create(self, columns: Columns) -> Applied:
         """The first load."""
-        relation, only_part = self.relation, self.change.only_part
+        relation, only_part = self.relation, self.change.scope.only_part
         columns.create()
         # A subscriber never sees a default that stored rows get, so a published table's rows are written whole.
         is_published = publications.is_published(relation)
@@ -135,7 +148,7 @@ class TableLoad:
                 raise
             cursor.execute("ROLLBACK TO append")
             staging = self._stage(Columns(self.change, self.relation), self.change.batches())
-            differing = compare(staging, self.change.replaced, self.change.context, side_by_side=False)
+            differing = self._differing(staging, side_by_side=False)
             steps = Steps(staging, differing, foreign_keys(self.relation))
             if refused := refused_parts(self.change, self.relation, steps):
                 raise PartsHeld(refused) from None
@@ -143,25 +156,29 @@ class TableLoad:
 
     def _replace(self, columns: Columns) -> Applied:
         change, context = self.change, self.change.context
-        if change.replaced is not None and not change.replaced and not columns.differ:
+        if change.scope.replaced is not None and not change.scope.replaced and not columns.differ:
             return self._add(columns.types | _PART)
         untouched = self.relation.is_ours(change.ledger) and not columns.differ
         staging = self._stage(columns, change.batches())
         context.progress.show("comparing with the table")
         keys = foreign_keys(self.relation)
-        differing = compare(staging, change.replaced, context, side_by_side=untouched and change.rows > _MANY_ROWS)
+        differing = self._differing(staging, side_by_side=untouched and change.rows > _MANY_ROWS)
         if any(key.is_incoming for key in keys):
             return write_referenced(change, self.relation, Steps(staging, differing, keys), keys)
         added, removed = replace_rows(staging, differing, context.project.folder("loaded"))
         change.guard_protected(removed)
         return Applied(added=added, removed=removed.total())
 
+    def _differing(self, staging: Staging, *, side_by_side: bool) -> Differing:
+        shares = compare(staging, self.change.scope.replaced, self.change.context.project, side_by_side=side_by_side)
+        return with_moves_written(staging, shares)
+
     def _add(self, types: dict[str, str], *, is_new: bool = False) -> Applied:
         """Copy the rows straight into the table."""
         change = self.change
         self._copy(self.relation.sql, types, change.batches(), is_new=is_new)
         if change.context.options.dry_run and change.rows:
-            change.context.outcome.samples["added"] = change.sample(SAMPLE_ROWS)
+            self._samples["added"] = change.sample(SAMPLE_ROWS)
         return Applied(added=change.rows)
 
     def _merge(self, columns: Columns, *, is_new: bool = False) -> Applied:
@@ -178,10 +195,8 @@ class TableLoad:
         if not is_new:
             columns.alter()
         context = self.change.context
-        own_scale = frozenset(field.name for field in self.change.schema if pa.types.is_string(field.type))
-        return Staging(
-            self.relation, columns.types, own_scale, context.outcome.samples if context.options.dry_run else None
-        )
+        own_scale = frozenset(each.name for each in self.change.schema if pa.types.is_string(each.type))
+        return Staging(self.relation, columns.types, own_scale, self._samples if context.options.dry_run else None)
 
     def _copy(
         self, table: Composable, types: dict[str, str], batches: Iterable[pa.Table], *, is_new: bool = False

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from psycopg2.sql import SQL, Identifier
 
 from headrace.clients.postgres.connection import Cursor, one
+from headrace.contracts.ledger import Ledger
 from headrace.errors import HeadraceError
-from headrace.warehouse.ledger import Ledger
 
 READER_PATIENCE = "3s"
 """How long DDL waits for a reader. Later readers queue behind it meanwhile."""
@@ -61,13 +61,13 @@ class Relation:
 
     def is_ours(self, ledger: Ledger) -> bool:
         return ledger.owner is not None and (
-            self.oid() == ledger.memory.destination.get("oid") or "_part" in self.columns()
+            self.oid() == ledger.last_load.destination.get("oid") or "_part" in self.columns()
         )
 
     def adopted_text(self, ledger: Ledger) -> list[str]:
         """The text columns that it had before Headrace first loaded it."""
         if self.is_ours(ledger):
-            return ledger.memory.destination.get("adopted_text", [])
+            return ledger.last_load.destination.get("adopted_text", [])
         return [name for name, sql in self.columns().items() if sql.partition("(")[0] in ("text", "character varying")]
 
     def has_schema(self) -> bool:

@@ -1,19 +1,19 @@
 """The declaration of a table."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 
 from headrace.clients.postgres.connection import transaction
 from headrace.contracts.context import Context
+from headrace.contracts.ledger import Ledger
+from headrace.contracts.modes import MODES, ModeName
 from headrace.contracts.names import MAX_NAME_BYTES
-from headrace.contracts.parts import MODES, Mode
 from headrace.declarations import as_names
 from headrace.destinations.base import Applied, Change, Condition, Destination
 from headrace.destinations.postgres import edits, publications
 from headrace.destinations.postgres.advice import advising
 from headrace.destinations.postgres.relation import Relation
 from headrace.errors import UsageError, require_choice
-from headrace.warehouse.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Table(Destination):
 
     name: str
     _: KW_ONLY
-    mode: Mode | None = None
+    mode: ModeName | None = None
     key: str | Sequence[str] = ()
     order_by: str | Sequence[str] = ()
 
@@ -71,19 +71,19 @@ class Table(Destination):
             )
         if not edits.was_edited(relation, ledger):
             return "intact"
-        if context.mode == "mirror" or oid != ledger.memory.destination.get("oid"):
+        if context.mode.equals_source or oid != ledger.last_load.destination.get("oid"):
             return "edited"
         with transaction(context.cursor), advising(relation):  # edits stay, but a table that was emptied lacks parts
-            return "edited" if ledger.rows and relation.is_empty() else "intact"
+            return "edited" if ledger.rows and relation.is_empty() else "edits stay"
 
-    def recounted(self, context: Context, ledger: Ledger) -> Ledger:
-        if context.mode == "mirror":
-            return ledger
+    def accept_edits(self, context: Context, ledger: Ledger) -> Applied:
         relation = Relation.named(context.cursor, self.name)
-        if not edits.was_edited(relation, ledger):
-            return ledger
-        with transaction(context.cursor), advising(relation):
-            return replace(ledger, rows=relation.count()) if context.options.dry_run else edits.accept(relation, ledger)
+        with advising(relation):
+            if not context.options.dry_run:
+                edits.start_loading(relation, ledger)
+                edits.watch(relation)
+            memory = ledger.last_load.destination | {"structure": edits.structure(relation)}
+            return Applied(rows=relation.count(), memory=memory)
 
     def before_transaction(self, change: Change) -> None:
         if change.context.options.dry_run:
@@ -97,7 +97,7 @@ class Table(Destination):
                 publications.try_to_give_identity(relation)
 
     def text_columns(self, context: Context, ledger: Ledger) -> list[str]:
-        return [] if context.mode == "mirror" else Relation.named(context.cursor, self.name).adopted_text(ledger)
+        return [] if context.mode.equals_source else Relation.named(context.cursor, self.name).adopted_text(ledger)
 
     def apply(self, change: Change) -> Applied:
         from headrace.destinations.postgres.load import TableLoad

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from headrace.contracts.context import Context
 
-_STAGE_FOLDERS = ("raw", "validated", "transformed", "loaded")
+STAGE_FOLDERS = ("raw", "validated", "transformed", "loaded")
 
 
 def purge_checkpoints(context: Context, exclude: Sequence[str]) -> None:
@@ -19,7 +19,7 @@ def purge_checkpoints(context: Context, exclude: Sequence[str]) -> None:
     names = json.dumps(sorted(exclude)).encode()
     if record.exists() and record.read_bytes() == names:
         return
-    for stage in _STAGE_FOLDERS:
+    for stage in STAGE_FOLDERS:
         if (folder := data / stage / context.folder_name).exists():
             shutil.rmtree(folder)
     context.project.folder("excluded")

@@ -1,6 +1,6 @@
 """How earlier loads read each column, or the destination holds it, and how far that binds this load."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TypeAlias
 
@@ -9,73 +9,81 @@ import pyarrow as pa
 from headrace.arrow.types import tag
 from headrace.contracts.parts import NeedsEveryPart
 from headrace.contracts.spelling import Spelling
-from headrace.engine.plan import Plan
+from headrace.engine.checkpoints.checkpoint import Checkpoint
+from headrace.engine.stages.extract import excluded_columns
+from headrace.engine.work import Work
 from headrace.quality.reading import GAP_WORDS, TEXT, Reading
 
 Readings: TypeAlias = Mapping[str, Reading | None]
 
 
 class EarlierTypes:
-    def __init__(self, plan: Plan, schemas: Sequence[pa.Schema]) -> None:
-        """`schemas` are those of the raw batches."""
-        self._plan = plan
-        fields = [field for schema in schemas for field in schema]
+    def __init__(self, work: Work, raw: Checkpoint) -> None:
+        self._work = work
+        self._excluded = excluded_columns(work, raw)
+        fields = [field for schema in raw.schemas for field in schema]
         self._names = {field.name for field in fields if not pa.types.is_null(field.type)}
         self.untyped = {field.name for field in fields if tag(field, "untyped") is not None}.difference(
-            plan.spec.columns
+            work.recipe.columns
         )
         """The columns whose types are inferred from their text."""
-        self._stored = {name: Reading(*values) if values else None for name, values in plan.earlier.readings.items()}
+        self._stored = {
+            name: Reading(*values) if values else None for name, values in work.plan.earlier.readings.items()
+        }
 
     @property
     def must_agree(self) -> bool:
-        """Some parts of one set of rows speak for all only if they are read as the others were."""
-        return self._plan.is_one_set and not self._plan.is_complete
+        """When only some parts of one set of rows are read, they must get the types that the others got."""
+        return self._work.plan.is_one_set and not self._work.plan.is_complete
 
     def binding(self) -> Readings:
         """The readings that this load must keep to. A type would change the spelling that a text column gets."""
-        spec = self._plan.spec
-        as_text = () if spec.transform or spec.checks else self.untyped & self.text_columns  # a function may need one
+        recipe = self._work.recipe
+        as_text = (
+            () if recipe.transform or recipe.checks else self.untyped & self.text_columns
+        )  # a function may need one
         return {**self._of_earlier_loads(), **dict.fromkeys(as_text, TEXT)}
 
     @cached_property
     def text_columns(self) -> set[str]:
         """The destination's, apart from those to which the pipeline or the source gives a type."""
-        plan = self._plan
-        wanted = plan.spec.into.text_columns(plan.context, plan.ledger) if self.untyped else ()
-        return set(wanted).difference(plan.spec.columns, self._names - self.untyped)
+        work = self._work
+        wanted = work.text_columns if self.untyped else ()
+        return set(wanted).difference(work.recipe.columns, self._names - self.untyped)
 
     def _of_earlier_loads(self) -> Readings:
-        plan, stored = self._plan, self._stored
-        if plan.is_one_set:
-            declared = plan.spec.columns.keys() & stored.keys()
-            return {} if plan.is_complete else {name: stored[name] for name in declared}
-        if plan.earlier.code == plan.code:
+        work, stored = self._work, self._stored
+        if work.plan.is_one_set:
+            declared = work.recipe.columns.keys() & stored.keys()
+            return {} if work.plan.is_complete else {name: stored[name] for name in declared}
+        if work.plan.earlier.code == work.plan.code:
             return stored
         may_get_a_type = self._text_may_get_a_type()
         return {
             name: None if reading and reading.kind == "text" and may_get_a_type else reading
             for name, reading in stored.items()
-            if name not in plan.excluded
+            if name not in self._excluded
         }
 
     def _text_may_get_a_type(self) -> bool:
         """Under new code. Beside rows that stay text, a type would only respell values, so the user must ask for it."""
-        plan, spec = self._plan, self._plan.spec
-        replaces_all = plan.context.mode == "append" and plan.known.keys() <= {part.name for part in plan.read}
-        is_asked_for = bool(spec.transform or spec.checks) or spec.source.spelling() != Spelling()
-        return plan.is_complete and (replaces_all or is_asked_for)
+        work, recipe = self._work, self._work.recipe
+        replaces_all = work.plan.mode.parts_are_independent and work.plan.known.keys() <= {
+            part.name for part in work.plan.read
+        }
+        is_asked_for = bool(recipe.transform or recipe.checks) or recipe.source.spelling() != Spelling()
+        return work.plan.is_complete and (replaces_all or is_asked_for)
 
     def after(self, readings: Readings) -> Readings:
         """What the next load must know, given this one's `readings`. Raises if they had to agree, and do not."""
         stored = self._stored
-        plan = self._plan
+        work = self._work
         were_words = any(stored.get(name) == GAP_WORDS and reading == TEXT for name, reading in readings.items())
-        if were_words and plan.context.mode == "append" and plan.unchanged:
+        if were_words and work.plan.mode.parts_are_independent and work.plan.unchanged:
             raise NeedsEveryPart  # the N/A of earlier files was no gap after all
         if not self.must_agree:
             return readings or stored
-        if plan.spec.source.is_database:  # it has its columns even when only deletions leave no row to read
+        if work.stream.info.parts_are_slices:  # it has its columns even when only deletions leave no row to read
             readings = {**stored, **readings}
         if readings.keys() != stored.keys() or not all(_agrees(readings[name], stored[name]) for name in stored):
             raise NeedsEveryPart

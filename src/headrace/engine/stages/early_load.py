@@ -7,20 +7,23 @@ from psycopg2.errors import QueryCanceled
 
 from headrace.arrow.batches import columns_of
 from headrace.arrow.types import sql_type
-from headrace.engine.checkpoints.checkpoint import Checkpoint
+from headrace.contracts.parts import in_stream
+from headrace.engine.checkpoints.checkpoint import Checkpoint, Steps
 from headrace.engine.checkpoints.running_stage import CheckpointPreview, PreviewInvalid, RunningStage
-from headrace.engine.plan import Plan
-from headrace.engine.stages.load import load
+from headrace.engine.stages.load import Load
 
 _PATIENCE_SECONDS = 2
 """Behind a slower stage there is little to gain, and the warehouse would keep a transaction open for long."""
 
 
 class EarlyLoad:
-    def __init__(self, plan: Plan, raw: Checkpoint, validated: Checkpoint, transformed: RunningStage) -> None:
-        self._connection = plan.context.cursor.connection
+    def __init__(
+        self, load: Load, raw: Checkpoint, validated: Checkpoint, transformed: RunningStage, commit: Steps
+    ) -> None:
+        self._load, self._steps = load, commit
+        self._connection = load.work.context.cursor.connection
         self._rows = CheckpointPreview(transformed, _stored_types, _PATIENCE_SECONDS)
-        self._steps = load(plan, raw, validated, self._rows)
+        load.take(raw, validated, self._rows)
         self._thread = ThreadPoolExecutor(1)
 
     def begin(self) -> None:
@@ -30,6 +33,9 @@ class EarlyLoad:
         """False if the load must be done again."""
         error = self._applying.exception()
         if error and self._stands(error):
+            if self._load.counts and not self._connection.closed:
+                with in_stream(self._load.name):
+                    self._load.counts.settle()  # too many rejects are named before the other guards that they set off
             raise error
         if error or not self._rows.holds:
             self.close()
@@ -40,7 +46,7 @@ class EarlyLoad:
     def _stands(self, error: BaseException) -> bool:
         """Whether a load in its turn would end so too.
 
-        That one counts the rejects before all else, and spends none of a statement's time limit on waiting for rows.
+        That one spends none of a statement's time limit on waiting for rows.
         """
         if self._connection.closed:
             return not isinstance(error, PreviewInvalid)

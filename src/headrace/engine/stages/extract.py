@@ -7,37 +7,46 @@ from functools import partial
 import pyarrow as pa
 
 from headrace.arrow.batches import PART, even_batches, flat, runs_of
+from headrace.contracts.names import Exclusion
 from headrace.contracts.parts import PartsHeld, Reject
-from headrace.engine.checkpoints.checkpoint import Steps, Writer
-from headrace.engine.plan import Plan
+from headrace.contracts.streams import Deferred, Note, Piece, Rows, Unreadable
+from headrace.declarations import as_names
+from headrace.engine.checkpoints.checkpoint import Checkpoint, Steps, Writer
 from headrace.engine.stages.naming import Naming, UnknownHeader, UnnamedColumns
 from headrace.engine.stages.part_values import SharedColumns
+from headrace.engine.work import Work
 from headrace.errors import HeadraceError
-from headrace.sources.base import Job, Note, Piece, Rows, Unreadable
 from headrace.system.threads import Done
 
 
-def extract(plan: Plan, out: Writer) -> Steps:
-    naming = Naming(plan.spec.source.excluded_names(), plan.earlier.names, plan.spec.columns)
-    held = yield from _write(plan, naming, out)
+def extract(work: Work, out: Writer) -> Steps:
+    naming = Naming(work.recipe.source.excluded_names(), work.plan.earlier.names, work.recipe.columns)
+    held = yield from _write(work, naming, out)
     if naming.knows_a_refused_header():  # from a later file, and the order of the files must not decide
         out.restart()
-        held = yield from _write(plan, naming, out)
+        held = yield from _write(work, naming, out)
     has_seen_all = all(isinstance(error, UnknownHeader) for error in held.values())
-    if has_seen_all and (out.schemas or held) and not plan.reader.drops_excluded:
+    if has_seen_all and (out.schemas or held) and not work.stream.info.drops_excluded:
         naming.require_excluded()
     if held:
         raise PartsHeld(held)
 
 
-def _write(plan: Plan, naming: Naming, out: Writer) -> Generator[None, None, dict[int, HeadraceError]]:
+def excluded_columns(work: Work, raw: Checkpoint) -> Exclusion:
+    """With the other names that Extract found for them, such as `card_2` for a second `card`."""
+    excluded = Exclusion(as_names(work.recipe.source.exclude))
+    excluded.add(raw.facts.get("excluded", ()))
+    return excluded
+
+
+def _write(work: Work, naming: Naming, out: Writer) -> Generator[None, None, dict[int, HeadraceError]]:
     """Returns why some parts cannot be loaded."""
     counts: Counter[int] = Counter()
     held: dict[int, HeadraceError] = {}
     notes: list[str] = []
 
     def batches() -> Iterator[pa.Table]:
-        for piece in SharedColumns(plan, naming.exclusion).added_to(_pieces(plan)):
+        for piece in SharedColumns(work, naming.exclusion).added_to(_pieces(work)):
             match piece:
                 case Rows(part=int(part)) if part in held:
                     pass  # below a second header, it may have excluded values
@@ -46,7 +55,9 @@ def _write(plan: Plan, naming: Naming, out: Writer) -> Generator[None, None, dic
                         yield naming.batch(piece)
                     except UnnamedColumns as error:
                         for part in _parts_of(piece, error):
-                            held.setdefault(part, type(error)(f"{plan.names[part]}: {error.problem}", error.way_on))
+                            held.setdefault(
+                                part, type(error)(f"{work.plan.names[part]}: {error.problem}", error.way_on)
+                            )
                 case Reject():
                     counts[piece.part] += 1
                     out.reject([naming.reject(piece)])
@@ -57,12 +68,12 @@ def _write(plan: Plan, naming: Naming, out: Writer) -> Generator[None, None, dic
 
     rows = 0
     for batch in even_batches(batches()):
-        plan.excluded.add(naming.dropped)
+        out.facts.update(excluded=sorted(naming.dropped))  # now, for the stages that begin early
         out.add(batch)
         for part, start, stop in runs_of(flat(batch[PART])):
             counts[part] += stop - start
-        plan.context.progress.show(f"reading, {(rows := rows + len(batch)):,} rows")
-        if plan.reader.drops_excluded or not naming.exclusion.missing_from(naming.names):
+        work.context.progress.show(f"reading, {(rows := rows + len(batch)):,} rows")
+        if work.stream.info.drops_excluded or not naming.exclusion.missing_from(naming.names):
             yield  # not before, or a column that `exclude` misspells would be passed on
     out.facts.update(read=list(counts.items()), names=naming.names, notes=notes, excluded=sorted(naming.dropped))
     return held
@@ -74,12 +85,12 @@ def _parts_of(rows: Rows, error: UnnamedColumns) -> list[int]:
     return list((rows.part if error.places is None else rows.part.take(error.places)).unique().to_pylist())
 
 
-def _pieces(plan: Plan) -> Iterator[Piece]:
-    items = plan.reader.read(plan.read, remote=plan.workers.remote) if plan.read else iter(())
+def _pieces(work: Work) -> Iterator[Piece]:
+    items = work.stream.read(work.plan.read, remote=work.workers.remote) if work.plan.read else iter(())
     jobs = (partial(_finished, item) if callable(item) else Done([item]) for item in items)
-    for pieces in plan.workers.run(jobs):
+    for pieces in work.workers.run(jobs):
         yield from pieces
 
 
-def _finished(job: Job) -> Iterable[Piece]:
+def _finished(job: Deferred) -> Iterable[Piece]:
     return list(job())

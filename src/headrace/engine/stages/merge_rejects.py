@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from headrace.arrow.batches import LINE, PART
 from headrace.contracts.parts import WHOLE
-from headrace.engine.plan import Plan
 from headrace.engine.stages.reject_keys import RejectKeys, key_texts, versions_of
 from headrace.engine.stages.row_counts import RowCounts
+from headrace.engine.work import Work
 from headrace.quality.convert import kind_of
 from headrace.quality.reading import NUMBERS
 from headrace.warehouse import keyed_rejects
@@ -24,23 +24,25 @@ _Rank = list[tuple[Decimal | str, ...]]
 
 def prune_rejects(counts: RowCounts, ledger: int) -> None:
     """Called once the change's own rejects have been added to the earlier ones."""
-    plan, cursor = counts.plan, counts.plan.context.cursor
-    for originals in keyed_rejects.without_key(cursor, ledger, or_with=plan.code != plan.ledger.memory.code):
+    work, cursor = counts.work, counts.work.context.cursor
+    for originals in keyed_rejects.without_key(
+        cursor, ledger, or_with=work.plan.code != work.plan.ledger.last_load.code
+    ):
         versions = RejectKeys(counts).of(list(originals.values()))
         keyed_rejects.set_keys(cursor, dict(zip(originals, versions, strict=True)))
-    is_mendable = plan.spec.source.is_mendable
+    is_mendable = work.stream.info.is_mendable
     if is_mendable:
-        keyed_rejects.remove_mended(cursor, ledger, [*plan.names, *(part.id for part in plan.dropped), WHOLE])
-    if plan.context.outcome.rejected:
+        keyed_rejects.remove_mended(cursor, ledger, [*work.plan.names, *(part.id for part in work.plan.dropped), WHOLE])
+    if counts.outcome.rejected:
         keyed_rejects.remove_repeated(cursor, ledger, keyless_too=not is_mendable)
     if count := _remove_superseded(counts, ledger):
-        plan.context.note(f"Rejects that left because a later row with their key has loaded: {count:,}.")
+        work.context.note(f"Rejects that left because a later row with their key has loaded: {count:,}.")
 
 
 def _remove_superseded(counts: RowCounts, ledger: int) -> int:
     """Keys are fetched or sent, whichever are fewer, so that neither many rejects nor many rows cost much."""
-    plan, rows, count = counts.plan, counts.transformed.rows, 0
-    cursor, key, arrival = plan.context.cursor, plan.spec.into.required_columns(), _Arrival(plan)
+    work, rows, count = counts.work, counts.transformed.rows, 0
+    cursor, key, arrival = work.context.cursor, work.key, _Arrival(work)
     some_keys = pa.array(keyed_rejects.some_keys(cursor, ledger, rows), pa.string())
     for batch in counts.transformed.batches() if len(some_keys) else ():
         keys = key_texts(batch, key)
@@ -49,17 +51,17 @@ def _remove_superseded(counts: RowCounts, ledger: int) -> int:
             batch, keys = batch.filter(matches), keys.filter(matches)
         if len(batch):
             rejects = keyed_rejects.with_keys(cursor, ledger, keys.unique().to_pylist())
-            superseded = list(_superseded(rejects, batch, plan, arrival))
+            superseded = list(_superseded(rejects, batch, work, arrival))
             keyed_rejects.remove(cursor, superseded)
             count += len(superseded)
     return count
 
 
 def _superseded(
-    rejects: Sequence[KeyedReject], batch: pa.Table, plan: Plan, arrival: "_Arrival"
+    rejects: Sequence[KeyedReject], batch: pa.Table, work: Work, arrival: "_Arrival"
 ) -> Iterator[KeyedReject]:
     """Those for which the batch has a row that came after them, with their key and no lower `order_by`."""
-    key, order_by = plan.spec.into.required_columns(), plan.spec.into.ordering_columns()
+    key, order_by = work.key, work.order_by
     numeric = [name in batch.schema.names and kind_of(batch.field(name)) in NUMBERS for name in order_by]
     # By key and part, from the last row back, each row that outranks all those after it.
     best: defaultdict[str, dict[int, list[tuple[_Rank, int | None]]]] = defaultdict(dict)
@@ -94,17 +96,17 @@ def _number(text: str | None) -> Decimal | None:
 class _Arrival:
     """The order of rows, as the merge itself goes by it. Where that is not known, a row is not the later one."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._places = {part: place for place, part in enumerate(plan.names)}
+    def __init__(self, work: Work) -> None:
+        self._work = work
+        self._places = {part: place for place, part in enumerate(work.plan.names)}
 
     def is_after(self, reject: KeyedReject, part: int, line: int | None) -> bool:
-        if self._plan.spec.source.is_database:
+        if self._work.stream.info.parts_are_slices:
             return not reject.is_new
         if part == WHOLE:  # it may be a row of the first part
-            part = self._plan.read[0].id
-        came_later, has_later_name = reject.part_id > part, reject.part > self._plan.names[part]
-        if part in self._plan.repeated and (came_later or has_later_name):
+            part = self._work.plan.read[0].id
+        came_later, has_later_name = reject.part_id > part, reject.part > self._work.plan.names[part]
+        if part in self._work.plan.repeated and (came_later or has_later_name):
             return False
         if not reject.is_new:
             return not (came_later and has_later_name)

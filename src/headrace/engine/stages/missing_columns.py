@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from headrace.arrow.batches import PART, columns_of, data_schema, flat, runs_of
 from headrace.engine.checkpoints.checkpoint import Checkpoint, Entry, schema_from_text
-from headrace.engine.plan import Plan
+from headrace.engine.work import Work
 from headrace.errors import HeadraceError
 
 
@@ -34,10 +34,10 @@ class PartColumns:
 class MissingColumns:
     """Gives the Transform stage's results the columns that the merge is to write for their parts."""
 
-    def __init__(self, plan: Plan, validated: Checkpoint) -> None:
-        self._plan = plan
+    def __init__(self, work: Work, validated: Checkpoint) -> None:
+        self._work = work
         self._validated = validated
-        self._seen = set(plan.earlier.readings)
+        self._seen = set(work.plan.earlier.readings)
 
     @cached_property
     def _every_column(self) -> set[str]:
@@ -52,7 +52,7 @@ class MissingColumns:
     def apply(self, result: pa.Table, entry: Entry) -> Iterator[pa.Table]:
         """`result` was made of this validated batch. It is cut where the next part needs other columns."""
         schemas = self._validated.schemas
-        given = (columns_of(schemas) if self._plan.spec.has_plain_transform else schemas[entry.schema]).names
+        given = (columns_of(schemas) if self._work.recipe.has_plain_transform else schemas[entry.schema]).names
         if self._every_column.issubset(given):
             self._seen.update(given)
             yield result
@@ -80,20 +80,20 @@ class MissingColumns:
             and (name in self._every_column or (lacks_earlier_column and rows[name].null_count == len(rows)))
         ]
         # A function has been given every column, so one that its result lacks is one that it dropped.
-        return dropped, [] if self._plan.spec.transform else sorted(own.difference(given))
+        return dropped, [] if self._work.recipe.transform else sorted(own.difference(given))
 
 
-def require_no_missing_column(plan: Plan, raw: Checkpoint) -> None:
+def require_no_missing_column(work: Work, raw: Checkpoint) -> None:
     """For a function that gets all the parts in one frame, where a missing column is NULL like any other gap."""
     columns = PartColumns()
     for batch in raw.batches():
         columns.add(batch[PART], data_schema(batch.schema).names)
-    stored = {name for schema in raw.schemas for name in schema.names}.intersection(plan.earlier.readings)
+    stored = {name for schema in raw.schemas for name in schema.names}.intersection(work.plan.earlier.readings)
     seen: set[str] = set()
     for part, names in columns.names.items():
-        for name in sorted((seen if part in plan.repeated else seen | stored).difference(names)):
+        for name in sorted((seen if part in work.plan.repeated else seen | stored).difference(names)):
             raise HeadraceError(
-                f"{plan.names[part]} has no column {name}, and merging it through a function"
+                f"{work.plan.names[part]} has no column {name}, and merging it through a function"
                 " that gets the whole data set would overwrite that column with NULL.",
                 "Add the column to it, or mark the functions @rowwise.",
             )

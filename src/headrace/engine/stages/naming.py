@@ -14,9 +14,9 @@ from headrace.arrow.batches import flat, with_origin
 from headrace.arrow.types import tagged
 from headrace.contracts.names import Exclusion, column_names, distinct_headers, no_such_column, snake_case
 from headrace.contracts.parts import Reject
+from headrace.contracts.streams import Heading, Rows
 from headrace.errors import HeadraceError, nearest
 from headrace.quality.columns import Column
-from headrace.sources.base import Heading, Rows
 from headrace.warehouse.rejects import WITHHELD
 
 _POSITION = re.compile(r"column_\d+")

@@ -13,8 +13,8 @@ from headrace.arrow.batches import as_text, flat, runs_of
 from headrace.arrow.types import tag, tagged
 from headrace.contracts.names import Exclusion, snake_case
 from headrace.contracts.parts import Reject
-from headrace.engine.plan import Plan
-from headrace.sources.base import Note, PartValues, Piece, Rows, Values
+from headrace.contracts.streams import Note, PartValues, Piece, Rows, Values
+from headrace.engine.work import Work
 
 _Run = tuple[int, int, int]
 
@@ -22,12 +22,12 @@ _Run = tuple[int, int, int]
 class SharedColumns:
     """Adds each part's values to its rows and rejects. Where a row has a value of that name, its own counts."""
 
-    def __init__(self, plan: Plan, exclusion: Exclusion) -> None:
-        self._part_names = plan.names
+    def __init__(self, work: Work, exclusion: Exclusion) -> None:
+        self._part_names = work.plan.names
         self._exclusion = exclusion
-        readings = {} if plan.is_one_set else plan.earlier.readings  # a mirror has the types of a fresh load
+        readings = {} if work.plan.is_one_set else work.plan.earlier.readings  # a mirror has the types of a fresh load
         integers = {name for name, reading in readings.items() if reading and reading[0] == "integer"}
-        self._integers = integers.difference(plan.spec.columns)
+        self._integers = integers.difference(work.recipe.columns)
         self._values: dict[int, Values] = {}
         self._noted: set[str] = set()
 

@@ -47,8 +47,8 @@ class RejectKeys:
     """Takes rejected rows through the column types and the transform, with NULL for each value that does not fit."""
 
     def __init__(self, counts: RowCounts) -> None:
-        self._spec = counts.plan.spec
-        self._key, self._order_by = self._spec.into.required_columns(), self._spec.into.ordering_columns()
+        self._recipe = counts.work.recipe
+        self._key, self._order_by = counts.work.key, counts.work.order_by
         self._schema = schema_from_text(counts.validated.facts["columns"])
         self._readings = counts.validated.facts["readings"]
         self._text_columns = counts.validated.facts["text_columns"]
@@ -56,20 +56,20 @@ class RejectKeys:
         names = counts.raw.facts["names"]
         declared = {
             names.get(header, snake_case(header)): name
-            for name, column in self._spec.columns.items()
+            for name, column in self._recipe.columns.items()
             for header in column.source
         }
         self._names = {header: declared.get(name, name) for header, name in names.items()}
 
     def of(self, originals: Sequence[Any]) -> list[Version]:
         rows = [self._by_column(each) if isinstance(each, dict) else {} for each in originals]
-        fields = [each for each in self._schema if self._spec.transform or each.name in (*self._key, *self._order_by)]
+        fields = [each for each in self._schema if self._recipe.transform or each.name in (*self._key, *self._order_by)]
         if not fields:
             return [_NO_KEY] * len(rows)
         texts = pa.table({each.name: pa.array([row.get(each.name) for row in rows], pa.string()) for each in fields})
         data = table_of(self._typed(field, flat(texts[field.name])) for field in fields)
         versions = versions_of(untyped(data, texts, self._text_columns), self._key, self._order_by)
-        if places := [place for place, row in enumerate(rows) if row and self._spec.transform]:
+        if places := [place for place, row in enumerate(rows) if row and self._recipe.transform]:
             data = with_source_text(data, texts, texts.column_names if self._text_columns else ())
             for place, version in self._transformed(with_origin(data.take(places), WHOLE, pa.array(places))):
                 versions[place] = version
@@ -83,7 +83,7 @@ class RejectKeys:
         if not stored or stored[0] not in _CONVERTED:
             return field.with_type(pa.string()), text
         reading = Reading(*stored)
-        if field.name in self._spec.columns:
+        if field.name in self._recipe.columns:
             reading = reading._replace(declared=True)
         values = convert(text, reading).values
         field = field_of(field.name, values, reading)
@@ -93,9 +93,9 @@ class RejectKeys:
         """A row that the function drops, or cannot take, keeps the key that the source gave it, if any."""
         from headrace.frames.transformer import Transformer
 
-        assert self._spec.transform
+        assert self._recipe.transform
         schema = without_source_text(data_schema(batch.schema))
-        result = Transformer(self._spec.transform, schema, text_columns=self._text_columns).attempt(batch)
+        result = Transformer(self._recipe.transform, schema, text_columns=self._text_columns).attempt(batch)
         if result is None:
             return []
         return list(zip(result[LINE].to_pylist(), versions_of(result, self._key, self._order_by), strict=True))

@@ -1,4 +1,4 @@
-"""Accounting for a change's rows: read = passed on + rejected."""
+"""Counting a change's rows: read = passed on + rejected."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from headrace.arrow.batches import LINE, PART
-from headrace.contracts.outcome import SAMPLE_ROWS
+from headrace.contracts.outcome import SAMPLE_ROWS, Outcome
 from headrace.contracts.parts import Part
 from headrace.engine.checkpoints.checkpoint import Checkpoint
 from headrace.engine.guards import guard_rejects
-from headrace.engine.plan import Plan
+from headrace.engine.work import Work
 
 _MAX_NOTES = 12
 
 
 @dataclass
 class RowCounts:
-    plan: Plan
+    work: Work
     raw: Checkpoint
     validated: Checkpoint
     transformed: Checkpoint
@@ -26,6 +26,7 @@ class RowCounts:
     """The destination's own rejects."""
     parts: list[Part] = field(default_factory=list)
     """The parts that were read, with their counts."""
+    outcome: Outcome = field(default_factory=lambda: Outcome(""))
     _is_settled: bool = False
 
     def rejects(self) -> Iterator[pa.Table]:
@@ -52,19 +53,23 @@ class RowCounts:
             by_part[part] += count
             by_reason[reason] += count
         read = dict(self.raw.facts["read"])
-        self.parts = [Part(*part[:6], read.get(part.id, 0), by_part.get(part.id, 0)) for part in self.plan.read]
-        outcome = self.plan.context.outcome
+        self.parts = [Part(*part[:6], read.get(part.id, 0), by_part.get(part.id, 0)) for part in self.work.plan.read]
+        outcome = self.outcome
         outcome.read, outcome.rejected = sum(read.values()), reasons.total()
         outcome.passed = outcome.read - outcome.rejected
         outcome.transformed = self.transformed.rows - sum(map(len, self.refused))
         outcome.reasons = dict(by_reason.most_common())
         self._describe()
-        guard_rejects(self.plan, self.parts, reasons)
+        guard_rejects(self.work, self.parts, reasons)
 
     def _describe(self) -> None:
-        context, facts = self.plan.context, self.validated.facts
-        outcome = context.outcome
-        outcome.nulled, outcome.profile, outcome.complete = facts["nulled"], facts["profile"], self.plan.is_complete
+        context, facts = self.work.context, self.validated.facts
+        outcome = self.outcome
+        outcome.nulled, outcome.profile, outcome.complete = (
+            facts["nulled"],
+            facts["profile"],
+            self.work.plan.is_complete,
+        )
         for notes in (self.raw.facts["notes"], list(facts["notes"].values())):
             for note in notes[:_MAX_NOTES]:
                 context.note(note)
@@ -72,6 +77,6 @@ class RowCounts:
                 context.note(f"There are {len(notes) - _MAX_NOTES:,} more notes like these.")
         if context.options.dry_run and (first := next(self.rejects(), None)):
             outcome.samples["rejected"] = [
-                {"part": self.plan.names.get(row.pop(PART), ""), "line": row.pop(LINE), **row}
+                {"part": self.work.plan.names.get(row.pop(PART), ""), "line": row.pop(LINE), **row}
                 for row in first[:SAMPLE_ROWS].to_pylist()
             ]

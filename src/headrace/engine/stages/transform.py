@@ -16,8 +16,8 @@ from headrace.arrow.types import fixed_scale, is_numeric_text, sql_type, tagged
 from headrace.contracts.functions import rowwise
 from headrace.contracts.parts import PartsHeld
 from headrace.engine.checkpoints.checkpoint import Checkpoint, Entry, Steps, Writer, schema_from_text
-from headrace.engine.plan import Plan
 from headrace.engine.stages.missing_columns import MissingColumns
+from headrace.engine.work import Work
 from headrace.errors import HeadraceError, nearest
 from headrace.settings import noting_settings, setting_digests
 from headrace.system.threads import Done
@@ -25,25 +25,25 @@ from headrace.system.threads import Done
 T = TypeVar("T")
 
 
-def transform(plan: Plan, validated: Checkpoint, out: Writer) -> Steps:
-    required = plan.spec.into.required_columns()
-    scale_of = _scales(plan, validated) if plan.spec.transform else {}
+def transform(work: Work, validated: Checkpoint, out: Writer) -> Steps:
+    required = work.key
+    scale_of = _scales(work, validated) if work.recipe.transform else {}
     settings: set[str] = set()
-    if plan.spec.transform is None and not required:
+    if work.recipe.transform is None and not required:
         for entry in validated.entries():
             out.link(validated, entry)
             yield
     else:
-        missing = MissingColumns(plan, validated)
-        for entry, result in _transformed(plan, validated, scale_of, settings):
-            for piece in missing.apply(result, entry) if plan.leaves_missing_columns else [result]:
+        missing = MissingColumns(work, validated)
+        for entry, result in _transformed(work, validated, scale_of, settings):
+            for piece in missing.apply(result, entry) if work.leaves_missing_columns else [result]:
                 out.add_result(validated, entry, _with_keys(piece, required, out))
             yield
     schema = columns_of(out.schemas)
     for name in required:
-        if schema.names and name not in schema.names and name not in plan.earlier.readings:
+        if schema.names and name not in schema.names and name not in work.plan.earlier.readings:
             raise HeadraceError(f"The rows have no column {name}, which is their key.", nearest(name, schema.names))
-    for name in plan.spec.into.ordering_columns():
+    for name in work.order_by:
         if (
             name in schema.names
             and sql_type(schema.field(name)) == "text"
@@ -62,9 +62,9 @@ def _with_keys(batch: pa.Table, keys: Sequence[str], out: Writer) -> pa.Table:
     return batch
 
 
-def _scales(plan: Plan, validated: Checkpoint) -> dict[str, int]:
+def _scales(work: Work, validated: Checkpoint) -> dict[str, int]:
     """One scale for each decimal column, so that the places of a product do not depend on a row's batch or run."""
-    found = dict(plan.earlier.scales)
+    found = dict(work.plan.earlier.scales)
 
     def note(name: str, scale: int | None) -> None:
         if scale is not None:
@@ -82,10 +82,10 @@ def _scales(plan: Plan, validated: Checkpoint) -> dict[str, int]:
 
 
 def _transformed(
-    plan: Plan, validated: Checkpoint, scale_of: Mapping[str, int], settings: set[str]
+    work: Work, validated: Checkpoint, scale_of: Mapping[str, int], settings: set[str]
 ) -> Iterator[tuple[Entry, pa.Table]]:
     """Each result, after the first batch that it was made of. Adds to `settings` those that the function reads."""
-    function = plan.spec.transform
+    function = work.recipe.transform
     if function is None or not validated.schemas:
         yield from ((entry, validated.batch(entry)) for entry in validated.entries())
         return
@@ -96,9 +96,9 @@ def _transformed(
     schema = pa.schema(
         tagged(each, scale=str(scale_of[each.name])) if each.name in scale_of else each for each in fields
     )
-    transformer = Transformer(function, schema, plan.spec.into.required_columns(), validated.facts["text_columns"])
+    transformer = Transformer(function, schema, work.key, validated.facts["text_columns"])
     if not isinstance(function, rowwise):
-        plan.context.progress.show(f"transforming {validated.rows:,} rows")
+        work.context.progress.show(f"transforming {validated.rows:,} rows")
         result, read = _with_settings(transformer.whole, list(validated.batches()))
         settings |= read
         yield next(validated.entries()), result
@@ -106,19 +106,19 @@ def _transformed(
         rows = 0
         entries, jobs = tee(entry for entry in validated.entries() if entry.rows)
         batches = (Done(validated.batch(entry)) for entry in jobs)
-        results = plan.workers.run_then(batches, partial(_with_settings, transformer.rowwise))
+        results = work.workers.run_then(batches, partial(_with_settings, transformer.rowwise))
         try:
             for place, ((result, read), entry) in enumerate(zip(results, entries, strict=True)):
                 if not place:
-                    list(plan.workers.run_then([Done(validated.batch(entry))], transformer.require_rowwise))
+                    list(work.workers.run_then([Done(validated.batch(entry))], transformer.require_rowwise))
                 settings |= read
-                plan.context.progress.show(f"transforming, {(rows := rows + len(result)):,} rows")
+                work.context.progress.show(f"transforming, {(rows := rows + len(result)):,} rows")
                 yield entry, result
         except HeadraceError:
-            if plan.context.mode == "append" and len(plan.read) > 1:
-                _hold_culprits(plan, validated, transformer.rowwise)
+            if work.plan.mode.parts_are_independent and len(work.plan.read) > 1:
+                _hold_culprits(work, validated, transformer.rowwise)
             raise
-    elif plan.replaced is None or plan.starts_over:
+    elif work.plan.replaced is None or work.plan.starts_over:
         with suppress(HeadraceError):  # only the columns are wanted, and few functions are written for no rows
             yield next(validated.entries()), transformer.rowwise(next(validated.batches()))
 
@@ -129,7 +129,7 @@ def _with_settings(step: Callable[[T], pa.Table], rows: T) -> tuple[pa.Table, se
         return step(rows), names
 
 
-def _hold_culprits(plan: Plan, validated: Checkpoint, function: Callable[[pa.Table], pa.Table]) -> None:
+def _hold_culprits(work: Work, validated: Checkpoint, function: Callable[[pa.Table], pa.Table]) -> None:
     """Try the parts one by one. If the function fails on only some, they hold up only themselves."""
     errors: dict[int, HeadraceError] = {}
     for batch in validated.batches():
@@ -138,6 +138,6 @@ def _hold_culprits(plan: Plan, validated: Checkpoint, function: Callable[[pa.Tab
                 if part not in errors:
                     function(batch[start:stop])
             except HeadraceError as error:
-                errors[part] = type(error)(f"{plan.names[part]}: {error.problem}", error.way_on)
-    if 0 < len(errors) < len(plan.read):
+                errors[part] = type(error)(f"{work.plan.names[part]}: {error.problem}", error.way_on)
+    if 0 < len(errors) < len(work.plan.read):
         raise PartsHeld(errors)

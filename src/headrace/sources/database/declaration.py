@@ -1,17 +1,19 @@
 """The declaration of a database source."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 from headrace.clients.postgres.address import Address, setting_name
 from headrace.contracts.context import Context
+from headrace.contracts.modes import Mode
+from headrace.contracts.streams import Reader, StreamInfo
 from headrace.errors import UsageError
 from headrace.settings import not_set
-from headrace.sources.base import Reader, Source, allow_sample
+from headrace.sources.base import Source
 from headrace.sources.database.postgres.reader import PostgresReader
 from headrace.sources.database.sample import sample_address
+from headrace.sources.samples import allow_sample
 from headrace.warehouse.access import WAREHOUSE, warehouse_address
-from headrace.warehouse.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,6 @@ class Database(Source):
     exclude: str | Sequence[str] = ()
     sample: str | None = None
 
-    is_database = True
     runs_user_code = False
 
     def __post_init__(self) -> None:
@@ -44,23 +45,31 @@ class Database(Source):
             )
         object.__setattr__(self, "exclude", self.excluded_names())
 
+    def require_mode(self, mode: Mode) -> None:
+        if mode.parts_are_independent:
+            raise UsageError(
+                "A database cannot be loaded in `append`.", 'Use mode="mirror", or "merge" to keep deleted rows.'
+            )
+
+    def connection_name(self) -> str:
+        return self.connection
+
     def has_outgrown_sample(self) -> bool:
         return bool(self.sample and Address.of(self.connection))
 
-    def open(self, context: Context, ledger: Ledger) -> Reader:
+    def open(self, context: Context) -> Reader:
         is_warehouse = self.connection == "warehouse"
         address = warehouse_address(context.project) if is_warehouse else Address.of(self.connection)
-        is_sample = address is None
+        info = StreamInfo(parts_are_slices=True, drops_excluded=True)
         if address is None:
             if self.sample is None:
                 raise not_set(setting_name(self.connection))
-            allow_sample(setting_name(self.connection), ledger)
+            info = replace(info, sample_for=setting_name(self.connection))
+            allow_sample(info.sample_for)
             address = sample_address(context, self.sample)
         if not address.is_postgres:
             from headrace.sources.database.sqlalchemy import SqlAlchemyReader
 
-            return SqlAlchemyReader(address, self.table, self.query, tuple(self.exclude), context)
+            return SqlAlchemyReader(info, address, self.table, self.query, tuple(self.exclude), context)
         what = WAREHOUSE if is_warehouse else "the source database"
-        reader = PostgresReader(address, what, self.table, self.query, tuple(self.exclude), context)
-        reader.is_sample = is_sample
-        return reader
+        return PostgresReader(info, address, what, self.table, self.query, tuple(self.exclude), context)

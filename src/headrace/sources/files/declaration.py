@@ -6,14 +6,15 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 from headrace.contracts.context import Context
-from headrace.contracts.parts import Mode
+from headrace.contracts.modes import ModeName
+from headrace.contracts.streams import Reader
 from headrace.errors import UsageError, require_choice
 from headrace.settings import Setting
-from headrace.sources.base import Reader, Source, resolve
+from headrace.sources.base import Source
 from headrace.sources.files.options import FileOptions
 from headrace.sources.files.reader import FileReader
 from headrace.sources.files.stores import names_many, open_store
-from headrace.warehouse.ledger import Ledger
+from headrace.sources.samples import resolve
 
 Place = str | os.PathLike[str]
 
@@ -32,7 +33,6 @@ class Files(FileOptions, Source):
     identity: Literal["name", "content"] | None = field(default=None, repr=False)
     exclude: str | Sequence[str] = ()
 
-    is_files = holds_single_parts = True
     runs_user_code = False
 
     def __post_init__(self) -> None:
@@ -43,7 +43,7 @@ class Files(FileOptions, Source):
             require_choice("identity", self.identity, ["name", "content"])
         object.__setattr__(self, "exclude", self.excluded_names())
 
-    def default_mode(self) -> Mode:
+    def default_mode(self) -> ModeName:
         path = self.path
         if isinstance(path, Setting):
             path = path.get() if path.is_set else path.sample or ""
@@ -52,11 +52,9 @@ class Files(FileOptions, Source):
     def has_settled_mode(self) -> bool:
         return not isinstance(self.path, Setting)
 
-    def open(self, context: Context, ledger: Ledger) -> Reader:
-        path, is_sample = resolve(self.path, ledger) if isinstance(self.path, Setting) else (self.path, False)
-        reader = FileReader(open_store(_paths(path), context), self, self.identity, context, ledger)
-        reader.is_sample = is_sample
-        return reader
+    def open(self, context: Context) -> Reader:
+        path, sample_for = resolve(self.path) if isinstance(self.path, Setting) else (self.path, "")
+        return FileReader(open_store(_paths(path), context), self, self.identity, context, sample_for)
 
 
 def _paths(value: object) -> list[str]:

@@ -16,8 +16,8 @@ from xxhash import xxh3_128
 
 from headrace.contracts.context import Context
 from headrace.contracts.parts import Part, digest
+from headrace.contracts.streams import Listing
 from headrace.errors import HeadraceError, TransientError
-from headrace.sources.base import Listing
 from headrace.sources.files.hints import GONE, files_of, hint_of, was_listed
 from headrace.sources.files.stores.base import Store
 from headrace.system.threads import in_threads
@@ -61,7 +61,7 @@ class Lister:
             self._list_by_name(files)
         # During an outage, a file that could not be fetched may be one of the vanished under a new name.
         is_outage = any(isinstance(error, TransientError) for error in listing.held.values())
-        if self._context.mode != "mirror" and not is_outage:
+        if not self._context.mode.equals_source and not is_outage:
             present = {*self.files, *listing.renamed.values(), *(latest[n].name for n in listing.held if n in latest)}
             listing.absent = {name: GONE for name in self._known.keys() - present if self._known[name].hint != GONE}
         return listing
@@ -159,7 +159,7 @@ class Lister:
 
     def _hold_unless_told(self, file: _File, twin: Part) -> None:
         """Today's snapshot may well have the bytes of the oldest one, which was deleted to make room."""
-        if self._context.mode == "append" and not self._identity and not self._context.options.allow_shrink:
+        if self._context.mode.keeps_every_row and not self._identity and not self._context.options.allow_shrink:
             self._listing.held[file.name] = HeadraceError(
                 f"{file.name} has the bytes of {twin.name}, which has gone, so it may have been moved or be new.",
                 "If it was moved, run once with --allow-shrink, and its rows get the new folder's values. "

@@ -1,29 +1,30 @@
 """A store of files, opened for one run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from headrace.contracts.context import Context
+from headrace.contracts.ledger import Ledger
 from headrace.contracts.parts import Part
+from headrace.contracts.streams import Deferred, Listing, PartValues, Piece, Reader, StreamInfo, Unreadable
 from headrace.errors import HeadraceError, TransientError
-from headrace.sources.base import Job, Listing, PartValues, Piece, Reader, Unreadable
 from headrace.sources.files.hints import LISTED
 from headrace.sources.files.listing import Lister, content_hash, named, prefix_hashes
 from headrace.sources.files.options import FileOptions
 from headrace.sources.files.stores.base import Store
-from headrace.warehouse.ledger import Ledger
 
 
 class FileReader(Reader):
     def __init__(
-        self, store: Store, options: FileOptions, identity: str | None, context: Context, ledger: Ledger
+        self, store: Store, options: FileOptions, identity: str | None, context: Context, sample_for: str
     ) -> None:
         self._store = store
         self._options = options
         self._identity = identity
         self._context = context
-        self._ledger = ledger
-        self.location = store.location
+        self.info = StreamInfo(
+            location=store.location, sample_for=sample_for, parts_follow_their_names=True, limits_rejects_per_part=True
+        )
         self.description: dict[str, object] = {}
         """Of the first file that was read."""
 
@@ -34,30 +35,30 @@ class FileReader(Reader):
         # The last word sets it apart from the stamp of a ledger whose hints do not yet say which files are listed.
         return stamp and f"{stamp} {self._identity} {LISTED}"
 
-    def listing(self) -> Listing:
+    def listing(self, ledger: Ledger, known: Mapping[str, Part]) -> Listing:
         self._store.require_plain_files()
-        self._report_missed_files()
-        self._lister = Lister(self._store, self._ledger.parts, self._identity, self._context)
+        self._report_missed_files(ledger)
+        self._lister = Lister(self._store, known, self._identity, self._context)
         listing = self._lister.listing()
         if not listing.parts and not listing.held:
-            if self._context.mode == "mirror" and not self._context.options.allow_shrink:
-                raise HeadraceError(f"No file matches {self.location}.", "Put one there, or mend the path.")
+            if self._context.mode.equals_source and not self._context.options.allow_shrink:
+                raise HeadraceError(f"No file matches {self.info.location}.", "Put one there, or mend the path.")
             if self._context.owner.adhoc:
-                self._context.note(f"No file matches {self.location}.")
+                self._context.note(f"No file matches {self.info.location}.")
         return listing
 
-    def _report_missed_files(self) -> None:
+    def _report_missed_files(self, ledger: Ledger) -> None:
         """A path that has loaded before may be an inbox that was emptied into a folder of its own."""
         if missed := self._store.missed():
             problem = f"{missed.path} gives no file, but there are some further down."
             way_on = f"To read them, write {missed.deeper!r}."
-            if self._ledger.memory.location == self.location:
+            if ledger.last_load.location == self.info.location:
                 self._context.note(f"{problem} {way_on}")
             else:
                 to_wait = f" To wait for files beside them, write {missed.path + '*'!r}." * missed.path.endswith("/")
                 raise HeadraceError(problem, way_on + to_wait)
 
-    def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece | Job]:
+    def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece | Deferred]:
         from headrace.sources.files.formats import read_file
         from headrace.sources.files.formats.content import Description
         from headrace.sources.files.formats.delimited.small_files import SmallFiles
@@ -90,7 +91,8 @@ class FileReader(Reader):
 
         if prefix_hashes(path, [part.size]).get(part.size) != content_hash(part.fingerprint):
             raise rewritten()
-        replaces_rows = self._context.mode == "mirror" or (self._context.mode, self._identity) == ("append", "name")
+        mode = self._context.mode
+        replaces_rows = mode.equals_source or (mode.keeps_every_row and self._identity == "name")
         if replaces_rows and part.name in self._lister.overwritten and not self._context.options.allow_shrink:
             raise TransientError(
                 "it changed while it was being read, and no longer begins as it did.",

@@ -54,7 +54,7 @@ class Call:
         try:
             with user_code(self.name):
                 result = self.function()
-                if result is not None or self.context.mode != "append":
+                if result is not None or not self.context.mode.keeps_every_row:
                     yield from items_of(result, self.name)
         except HeadraceError as fault:
             faults.append(fault)

@@ -8,10 +8,11 @@ from typing import Any
 
 from headrace.contracts.context import Context
 from headrace.contracts.functions import name_of
+from headrace.contracts.streams import Reader
 from headrace.errors import UsageError
 from headrace.settings import Setting
-from headrace.sources.base import Reader, Source, allow_sample
-from headrace.warehouse.ledger import Ledger
+from headrace.sources.base import Source
+from headrace.sources.samples import allow_sample
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,7 @@ class Records(Source):
     """Called instead while that setting is unset, and only with the embedded warehouse."""
     exclude: str | Sequence[str] = ()
 
-    is_files = True
-    has_columns_per_part = is_mendable = can_list_again = False
+    can_list_again = False
     runs_user_code = False  # not while reading: a part is what a call has already given
 
     def __post_init__(self) -> None:
@@ -52,18 +52,18 @@ class Records(Source):
     def has_outgrown_sample(self) -> bool:
         return bool(self.setting and self.sample and Setting(self.setting).is_set)
 
-    def open(self, context: Context, ledger: Ledger) -> Reader:
+    def open(self, context: Context) -> Reader:
         from headrace.sources.records.call import Call
         from headrace.sources.records.reader import LatestCall, WaitingCalls
 
-        function, name, is_sample = self.function, name_of(self.function), False
+        function, name, sample_for = self.function, name_of(self.function), ""
         if self.setting and self.sample and not Setting(self.setting).is_set:
-            allow_sample(self.setting, ledger)
-            function, name, is_sample = self.sample, name_of(self.sample), True
+            allow_sample(self.setting)
+            function, name, sample_for = self.sample, name_of(self.sample), self.setting
         elif self.setting:
             function = partial(function, Setting(self.setting).get())
-        reader = WaitingCalls if context.mode == "append" else LatestCall
-        return reader(Call(function, name, self.exclude, context), context, ledger, is_sample=is_sample)
+        reader = WaitingCalls if context.mode.keeps_every_row else LatestCall
+        return reader(Call(function, name, self.exclude, context), context, sample_for)
 
 
 def _require_function(function: Any, arguments: list[str]) -> None:

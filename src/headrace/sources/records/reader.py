@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from headrace.contracts.context import Context
+from headrace.contracts.ledger import Ledger
 from headrace.contracts.parts import Part, Reject
+from headrace.contracts.streams import Listing, Piece, Reader, Rows, StreamInfo, Unreadable
 from headrace.errors import HeadraceError
-from headrace.sources.base import Listing, Piece, Reader, Rows, Unreadable
 from headrace.sources.records.call import UNSTORABLE, Call, saved_tables
 from headrace.system.durable_files import publish, sync
-from headrace.warehouse.ledger import Ledger
 
 _FEW_ROWS = 10
 _CUT = ".cut"
@@ -23,15 +23,19 @@ _NOT_UNICODE = "a value holds half of a character (a lone surrogate)"
 
 
 class _Calls(Reader):
-    def __init__(self, call: Call, context: Context, ledger: Ledger, *, is_sample: bool) -> None:
+    def __init__(self, call: Call, context: Context, sample_for: str) -> None:
         self._call = call
-        self._ledger = ledger
         self._context = context
-        self._folder = context.project.folder("records", context.folder_name, *["sample"] * is_sample)
+        self._folder = context.project.folder("records", context.folder_name, *["sample"] * bool(sample_for))
         self._draft = self._folder / "unfinished"
         self._files: dict[str, Path] = {}
-        self.is_sample = is_sample
-        self.location = call.name
+        self.info = StreamInfo(
+            location=call.name,
+            sample_for=sample_for,
+            limits_rejects_per_part=True,
+            has_columns_per_part=False,
+            is_mendable=False,
+        )
 
     def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece]:
         for part in parts:
@@ -54,14 +58,14 @@ class _Calls(Reader):
 class LatestCall(_Calls):
     """For a mirror or a merge: the one part is what the function gives now."""
 
-    def listing(self) -> Listing:
+    def listing(self, ledger: Ledger, known: Mapping[str, Part]) -> Listing:
         saved = self._call.save(self._draft)
         if saved.fault:
             raise saved.fault
         name = f"{self._call.name}()"
         self._files[name] = self._draft
-        listing = Listing([Part(name, saved.fingerprint)], forgotten=self._ledger.parts.keys() - {name})
-        if self._context.mode == "merge" and self._ledger.rows and saved.rows <= _FEW_ROWS:
+        listing = Listing([Part(name, saved.fingerprint)], forgotten=known.keys() - {name})
+        if self._context.mode.upserts and ledger.rows and saved.rows <= _FEW_ROWS:
             listing.excused.add(name)  # a short call often has only its bad row, which the next may not give again
         return listing
 
@@ -72,11 +76,11 @@ class WaitingCalls(_Calls):
     So one of the two always knows of it, and the ledger does not grow.
     """
 
-    def listing(self) -> Listing:
-        listing = Listing([], forgotten=set(self._ledger.parts))
+    def listing(self, ledger: Ledger, known: Mapping[str, Part]) -> Listing:
+        listing = Listing([], forgotten=set(known))
         for path in sorted(self._folder.glob("*.arrow")):
             part, rows = _described(path)
-            if part.name not in self._ledger.parts:
+            if part.name not in known:
                 self._list(path, listing)
                 if rows <= _FEW_ROWS:  # it has stopped one run already, and nobody can mend a reading
                     listing.excused.add(part.name)
@@ -85,7 +89,7 @@ class WaitingCalls(_Calls):
         try:
             self._call_again(listing)
         except HeadraceError as error:
-            listing.held[self._call.name] = error
+            listing.faults.append(error)
         self._tell_of_cut_calls()
         sync(self._folder)
         return listing
@@ -118,10 +122,10 @@ class WaitingCalls(_Calls):
         listing.parts.append(part)
         self._files[part.name] = path
 
-    def loaded(self, parts: Sequence[Part]) -> None:
+    def committed(self, parts: Sequence[Part]) -> None:
         for part in parts:
             self._files[part.name].unlink()
-        if parts and not self.is_sample:
+        if parts and not self.info.sample_for:
             shutil.rmtree(self._folder / "sample", ignore_errors=True)
 
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 from requests.utils import requote_uri
 from urllib3.util import parse_url
 
-from headrace.sources.website.declaration import Website
+from headrace.sources.website.options import SiteOptions
 
 PAGE = "{page}"
 
@@ -50,7 +50,7 @@ def origin_of(url: str) -> str:
 class Scope:
     """What a declaration allows."""
 
-    def __init__(self, site: Website, indexes: Iterable[str]) -> None:
+    def __init__(self, site: SiteOptions, indexes: Iterable[str]) -> None:
         self._skip = [re.compile(pattern) for pattern in site.skip]
         self._tracking: Sequence[str] = site.tracking
         self._patterns = [host.lower() for host in site.hosts]

@@ -11,7 +11,7 @@ from headrace.contracts.context import Context
 from headrace.contracts.parts import digest
 from headrace.errors import HeadraceError, TransientError
 from headrace.sources.website.client import Client
-from headrace.sources.website.declaration import Website
+from headrace.sources.website.options import SiteOptions
 from headrace.sources.website.pace import HostClosed
 from headrace.sources.website.pages import Misfit, Page, Record, following, record_of
 from headrace.sources.website.parallel_requests import Errand, overlap
@@ -28,7 +28,7 @@ class Articles:
     """`has_row` tells whether the table has a row from a link. No later answer takes that row away."""
 
     def __init__(
-        self, site: Website, client: Client, store: Store, context: Context, has_row: Callable[[str], bool]
+        self, site: SiteOptions, client: Client, store: Store, context: Context, has_row: Callable[[str], bool]
     ) -> None:
         self._site, self._client, self._store, self._context, self._has_row = site, client, store, context, has_row
         self._records: dict[str, Record | Misfit] = {}

@@ -12,25 +12,21 @@ from typing import Any, Literal
 
 import requests
 from requests.adapters import BaseAdapter, HTTPAdapter
-from urllib3.exceptions import HTTPError, InvalidHeader
-from urllib3.util import Retry
+from urllib3.exceptions import HTTPError
 
+from headrace.clients import retries
 from headrace.clients.http import Session
-from headrace.clients.retries import is_bad_certificate, status_may_pass
+from headrace.clients.retries import RequestFailed, is_bad_certificate, status_may_pass
 from headrace.errors import HeadraceError, TransientError
 from headrace.sources.website.addresses import Scope, absolute, host_of, origin_of
-from headrace.sources.website.declaration import Website
+from headrace.sources.website.options import SiteOptions
 from headrace.sources.website.pace import HostClosed, Pace
 from headrace.sources.website.responses import Document, Refusal, too_large
 from headrace.sources.website.robots import Robots
 from headrace.system.durations import seconds
 
-BACKOFF_SECONDS = (0.5, 2.0)
-"""The pauses between the tries of one request."""
-
 _MOST_REDIRECTS = 6
 _MOST_FAILURES_IN_A_ROW = 10
-_LONGEST_REST_SECONDS = 30 * 86_400
 _NEVER_TEXT = ("image/", "audio/", "video/", "application/pdf", "application/zip")
 _NEXT_RUN = "The next run will try again."
 
@@ -41,14 +37,10 @@ class _Session(Session):
         return iter(())
 
 
-class _Fault(Exception):
-    """One try failed in a way that may pass."""
-
-
 class Client:
     """Safe to use from several threads. With a `sample`, that answers every request, and at once."""
 
-    def __init__(self, site: Website, scope: Scope, folder: Path, sample: BaseAdapter | None) -> None:
+    def __init__(self, site: SiteOptions, scope: Scope, folder: Path, sample: BaseAdapter | None) -> None:
         self._site = site
         self._scope = scope
         self._folder = folder
@@ -94,20 +86,20 @@ class Client:
 
     def _with_retries(self, url: str, known: Document | None) -> Document | str:
         host = host_of(url)
-        for backoff in (*BACKOFF_SECONDS, None):
+
+        def in_turn() -> Document | str:
             if self._failures[host] >= _MOST_FAILURES_IN_A_ROW:
                 raise HostClosed(f"{host} failed {_MOST_FAILURES_IN_A_ROW} requests in a row.", _NEXT_RUN)
             self._pace_of(url).wait_for_turn(max(self._delay, self._robots_of(url).delay))
-            try:
-                answer = self._try(url, known)
-            except _Fault as fault:
-                if backoff is None:
-                    self._failures[host] += 1
-                    raise TransientError(f"{url} {fault}, on {len(BACKOFF_SECONDS) + 1} tries.", _NEXT_RUN) from None
-                self._stopping.wait(backoff)
-            else:
-                self._failures[host] = 0
-                break
+            return self._try(url, known)
+
+        try:
+            answer = retries.with_retries(in_turn, self._stopping.wait)
+        except RequestFailed as failure:
+            self._failures[host] += 1
+            tries = len(retries.PAUSES_SECONDS) + 1
+            raise TransientError(f"{url} {failure.problem}, on {tries} tries.", _NEXT_RUN) from None
+        self._failures[host] = 0
         return answer
 
     def _try(self, url: str, known: Document | None) -> Document | str:
@@ -138,7 +130,7 @@ class Client:
             if is_bad_certificate(error):
                 way_on = "Check the site's certificate, or set REQUESTS_CA_BUNDLE."
                 raise HostClosed(f"{url} {self._cause(error)}.", way_on) from None
-            raise _Fault(self._cause(error)) from None
+            raise RequestFailed(self._cause(error)) from None
 
     def _target(self, url: str, response: requests.Response) -> str:
         with suppress(UnicodeError):
@@ -148,14 +140,11 @@ class Client:
 
     def _require_success(self, url: str, response: requests.Response) -> None:
         status = response.status_code
-        if status >= 400 and "Retry-After" in response.headers:
-            with suppress(InvalidHeader, ValueError):
-                wait = Retry(retry_after_max=_LONGEST_REST_SECONDS).parse_retry_after(response.headers["Retry-After"])
-                self._pace_of(url).rest(wait)
-        if status == 429:
-            self._pace_of(url).rest(BACKOFF_SECONDS[-1])  # it is meant for the other threads too
+        least = retries.PAUSES_SECONDS[-1] if status == 429 else 0
+        if status >= 400 and (wait := max(retries.retry_after(response.headers), least)):
+            self._pace_of(url).rest(wait)  # it is meant for the other threads, and for later runs, too
         if status_may_pass(status):
-            raise _Fault(f"answers HTTP {status}")
+            raise RequestFailed(f"answers HTTP {status}")
         if status not in (200, 203):
             raise Refusal(f"answers HTTP {status}", "denied" if status in (401, 403) else "rejected", status)
         if (kind := response.headers.get("Content-Type", "").lower()).startswith(_NEVER_TEXT):

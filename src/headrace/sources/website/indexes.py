@@ -11,8 +11,8 @@ from headrace.contracts.parts import digest
 from headrace.errors import HeadraceError
 from headrace.sources.website.addresses import PAGE, Scope, absolute, host_of, index_page
 from headrace.sources.website.client import Client
-from headrace.sources.website.declaration import Website
 from headrace.sources.website.feeds import read_feed
+from headrace.sources.website.options import SiteOptions
 from headrace.sources.website.pages import Page, following
 from headrace.sources.website.responses import Document, Refusal
 from headrace.sources.website.store import Link, Store
@@ -25,7 +25,7 @@ _ON_ANOTHER_HOST = "is on a host that is not in `hosts`"
 class Walk:
     """One run's look at the indexes. What it finds is saved in one step, so a killed walk leaves no gap."""
 
-    def __init__(self, site: Website, scope: Scope, client: Client, store: Store, context: Context) -> None:
+    def __init__(self, site: SiteOptions, scope: Scope, client: Client, store: Store, context: Context) -> None:
         self._site, self._scope, self._client, self._store, self._context = site, scope, client, store, context
         self._marks: dict[str, str] = {}
         self._is_caught_up = False

@@ -9,11 +9,9 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
+from headrace.clients.retries import LONGEST_WAIT_SECONDS
 from headrace.errors import TransientError
 from headrace.system.locks import locked
-
-LONGEST_WAIT_SECONDS = 10
-"""A host that asks for a longer rest is left to a later run."""
 
 
 class HostClosed(TransientError):

@@ -14,7 +14,7 @@ from w3lib.encoding import html_to_unicode
 from headrace.contracts.functions import user_code
 from headrace.errors import HeadraceError, UsageError
 from headrace.sources.website.addresses import absolute
-from headrace.sources.website.declaration import NextLink, Website
+from headrace.sources.website.options import NextLink, SiteOptions
 from headrace.sources.website.responses import Document
 
 Record = dict[str, Any]
@@ -91,7 +91,7 @@ def _cut(html: str, selector: str) -> str:
     return "".join(etree.tostring(each, encoding="unicode", method="html", with_tail=False) for each in kept)
 
 
-def check_selectors(site: Website) -> None:
+def check_selectors(site: SiteOptions) -> None:
     try:
         CSSSelector(site.within or "*", translator="html")
     except SelectorError as error:
@@ -115,7 +115,7 @@ def following(page: Page, rule: "NextLink | None", option: str) -> str | None:
     return page.address_of(link) if link else None
 
 
-def record_of(site: Website, url: str, pages: Sequence[Page]) -> Record | Misfit:
+def record_of(site: SiteOptions, url: str, pages: Sequence[Page]) -> Record | Misfit:
     """The row for the link `url`. This uses the pages up."""
     page, *further = pages
     if missing := [selector for selector in site.expect if not page.select_one(selector)]:

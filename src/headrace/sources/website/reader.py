@@ -4,48 +4,49 @@ import time
 from collections.abc import Container, Iterator, Mapping, Sequence, Sized
 
 from headrace.contracts.context import Context
+from headrace.contracts.ledger import Ledger
 from headrace.contracts.parts import Part, Reject
+from headrace.contracts.streams import Listing, Piece, Reader, Rows, StreamInfo, Unreadable
 from headrace.errors import HeadraceError, UsageError
 from headrace.settings import Setting, redact
-from headrace.sources.base import Listing, Piece, Reader, Rows, Unreadable, resolve
+from headrace.sources.samples import resolve
 from headrace.sources.website.addresses import Scope, index_page, is_address
 from headrace.sources.website.articles import Articles
 from headrace.sources.website.client import Client
-from headrace.sources.website.declaration import Website
 from headrace.sources.website.indexes import Walk
+from headrace.sources.website.options import SiteOptions
 from headrace.sources.website.pages import Misfit, Record, check_selectors
 from headrace.sources.website.redesign import RedesignCheck
 from headrace.sources.website.sample import SAMPLE_URL, SampleSite
 from headrace.sources.website.store import Link, Store, store_faults
 from headrace.system.durations import seconds
-from headrace.warehouse.ledger import Ledger
 
 _BATCH_ROWS = 500
 
 
 class SiteReader(Reader):
-    def __init__(self, site: Website, context: Context, ledger: Ledger) -> None:
+    def __init__(self, site: SiteOptions, context: Context) -> None:
         check_selectors(site)
-        if site.exclude and context.mode == "mirror":
+        if site.exclude and context.mode.equals_source:
             raise UsageError(
                 "A Website with `exclude` keeps no pages, so it cannot fill a mirror.", 'Use mode="append" or "merge".'
             )
-        self._site, self._context, self._ledger = site, context, ledger
-        self._indexes, sample = _addresses(site, context, ledger)
-        self.is_sample = sample is not None
-        self.location = redact(index_page(self._indexes[0], 1))
-        self._loaded: Mapping[str, Part] = ledger.parts if ledger.memory.sample == self.is_sample else {}
+        self._site, self._context = site, context
+        self._indexes, sample_for, sample = _addresses(site, context)
+        location = redact(index_page(self._indexes[0], 1))
+        self.info = StreamInfo(location=location, sample_for=sample_for, has_columns_per_part=False)
         self._scope = Scope(site, self._indexes)
         self._client = Client(site, self._scope, context.project.folder("hosts"), sample)
         self._path = context.project.folder("pages", context.folder_name) / ("sample.db" if sample else "pages.db")
         with store_faults(self._path):
             self._store = Store(self._path, keeps_pages=not site.exclude)
         self._articles = Articles(site, self._client, self._store, context, self._has_row)
+
+    def listing(self, ledger: Ledger, known: Mapping[str, Part]) -> Listing:
+        self._loaded = known if ledger.last_load.sample == bool(self.info.sample_for) else {}
         self._redesign_check = RedesignCheck(
             self._store.links, self._articles, self._scope, self._loaded, self._has_row
         )
-
-    def listing(self) -> Listing:
         with store_faults(self._path):
             # What the ledger has is known, even if the store was lost.
             self._store.save(Link(url, 0) for url in self._loaded if url not in self._store.links)
@@ -53,11 +54,14 @@ class SiteReader(Reader):
             walk.run(self._indexes)
             self._fetch(walk.seen)
             redesign = self._redesign_check.redesign()
-        self._account(walk)
+        self._note_other_links(walk)
         errors = [*([redesign.error] if redesign else []), *walk.errors, *self._articles.errors.values()]
         held = redesign.urls if redesign else set()
         parts = [Part(link.url, link.detail) for link in self._store.links.values() if self._is_part(link)]
-        return Listing([part for part in parts if part.name not in held], {error.problem: error for error in errors})
+        return Listing(
+            [part for part in parts if part.name not in held],
+            faults=list({error.problem: error for error in errors}.values()),
+        )
 
     def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece]:
         import pyarrow as pa
@@ -77,10 +81,8 @@ class SiteReader(Reader):
             if records:
                 yield Rows(from_records(records.values()), pa.array(records, pa.int64()))
 
-    def loaded(self, parts: Sequence[Part]) -> None:
-        known = self._loaded
-        if any(not part.read for part in parts):  # these were read in this run, and only the ledger has their counts
-            known = Ledger.read(self._context.cursor, self._ledger.destination).parts
+    def committed(self, parts: Sequence[Part]) -> None:
+        known = {**self._loaded, **{part.name: part for part in parts}}
         with store_faults(self._path):
             self._redesign_check.require_some_accepted(known, self._context.owner.name)
 
@@ -93,7 +95,7 @@ class SiteReader(Reader):
         part = self._loaded.get(url)
         if part is None or part.read == part.rejected:
             return False
-        return self._context.mode != "mirror" or self._store.links[url].state == "kept"
+        return not self._context.mode.equals_source or self._store.links[url].state == "kept"
 
     def _is_part(self, link: Link) -> bool:
         if link.state != "kept" and (link.state not in ("rejected", "denied") or self._has_row(link.url)):
@@ -116,13 +118,13 @@ class SiteReader(Reader):
 
     def _is_due(self, link: Link, on_index: Container[str]) -> bool:
         if self._has_row(link.url):
-            if self.is_sample or (self._context.options.force and link.state != "kept" and link.url in on_index):
+            if self.info.sample_for or (self._context.options.force and link.state != "kept" and link.url in on_index):
                 return True
             refresh = self._site.refresh
             return refresh is not None and time.time() - link.found < seconds(refresh, "refresh")
         if self._context.options.force:
             return link.state != "kept" or isinstance(self._articles.record(link.url), Misfit)
-        was_rejected = link.url in self._loaded and self._context.mode != "mirror"
+        was_rejected = link.url in self._loaded and not self._context.mode.equals_source
         return link.due or (link.state == "new" and not was_rejected)
 
     def _set_aside(self, part: Part, misfit: Misfit) -> Reject | Unreadable:
@@ -135,7 +137,7 @@ class SiteReader(Reader):
         detail = {"detail": misfit.detail} if misfit.detail else {}
         return Reject(part.id, None, misfit.reason, {"url": part.name, **detail})
 
-    def _account(self, walk: Walk) -> None:
+    def _note_other_links(self, walk: Walk) -> None:
         """Tell of the links that are neither new rows nor rejects."""
         note, articles = self._context.note, self._articles
         for url in {**walk.seen, **dict.fromkeys(sorted(articles.asked))}:
@@ -154,15 +156,15 @@ def _likewise(urls: Sized) -> str:
     return f" Likewise {len(urls) - 1:,} more." if len(urls) > 1 else ""
 
 
-def _addresses(site: Website, context: Context, ledger: Ledger) -> tuple[list[str], SampleSite | None]:
-    """The indexes, and the sample that stands in for them, if one does."""
+def _addresses(site: SiteOptions, context: Context) -> tuple[list[str], str, SampleSite | None]:
+    """The indexes, and, if a sample stands in for them, the unset setting and that sample."""
     addresses = []
     for index in site.indexes:
-        place, is_sample = resolve(index, ledger)
-        if is_sample:
-            return [SAMPLE_URL], SampleSite(context.project.root / place)
+        place, sample_for = resolve(index)
+        if sample_for:
+            return [SAMPLE_URL], sample_for, SampleSite(context.project.root / place)
         if not is_address(place):
             name = index.name if isinstance(index, Setting) else "The index"
             raise UsageError(f"{name} is not an http(s) address.", "Write it like https://example.org/news.")
         addresses.append(place)
-    return addresses, None
+    return addresses, "", None

@@ -4,7 +4,7 @@ import pytest
 
 from headrace import Files
 from headrace.cli.inspection import inspect_files
-from headrace.sources.base import Rows, Unreadable
+from headrace.contracts.streams import Rows, Unreadable
 from headrace.sources.files.formats import content, read_file
 from headrace.sources.files.formats.delimited import rewriting
 from headrace.sources.files.options import FileOptions

@@ -12,12 +12,11 @@ import psycopg2
 from psycopg2.sql import SQL, Composable, Identifier, Literal
 
 from headrace.arrow.types import base_type
-from headrace.clients.postgres.connection import one
+from headrace.clients.postgres.connection import array, one
 from headrace.destinations.postgres.keys import ForeignKey, UniqueKey, unique_keys
 from headrace.destinations.postgres.staging import STAGED, Staging
 from headrace.destinations.postgres.writers.replace import Differing, count_by_part, ctids, in_pieces
 from headrace.errors import HeadraceError
-from headrace.warehouse.ledger import array
 
 _COLUMNS_AT_ONCE = 800  # a join's row holds each twice, and at most 1,664 values
 # Each step holds the place of a stored row to delete, of a staged row to insert, or of both for an update.

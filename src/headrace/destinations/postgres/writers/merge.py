@@ -9,13 +9,12 @@ import pyarrow as pa
 from psycopg2.sql import SQL, Composable, Identifier, Literal
 
 from headrace.arrow.batches import PART, data_schema
-from headrace.clients.postgres.connection import one
+from headrace.clients.postgres.connection import array, one
 from headrace.contracts.parts import NeedsEveryPart
 from headrace.destinations.base import Applied, Change
 from headrace.destinations.postgres.relation import Relation
 from headrace.destinations.postgres.staging import STAGED, Staging
 from headrace.errors import HeadraceError, nearest
-from headrace.warehouse.ledger import array
 
 ORDER = "_order"
 """A staged row's position in the change, which follows file names and lines."""
@@ -34,7 +33,7 @@ def merge_rows(
     """Upsert the change's rows. `stage` copies batches into the staging table."""
     if not change.schema.names:
         return Applied()
-    known = [*change.schema.names, *change.ledger.memory.destination.get("columns", ())]
+    known = [*change.schema.names, *change.ledger.last_load.destination.get("columns", ())]
     for name in (*key, *order_by):
         if name not in known:
             raise HeadraceError(f"The rows for {relation} have no column {name}.", nearest(name, known))
@@ -49,19 +48,19 @@ def merge_rows(
             yield batch.append_column(ORDER, pa.array(np.arange(count, count := count + len(batch))))
 
     removed = 0
-    if change.afresh:
+    if change.scope.replaces_sample:
         relation.cursor.execute(SQL("DELETE FROM ONLY {}").format(relation.sql))
         removed = relation.cursor.rowcount
-    merge = Merge(stage(numbered()), key, order_by, {} if change.unique_keys else change.part_names)
-    if not change.leaves_missing_columns:
+    merge = Merge(stage(numbered()), key, order_by, {} if change.stream.parts_are_slices else change.scope.part_names)
+    if not change.stream.has_columns_per_part:
         columns = dict.fromkeys(columns, frozenset(merge.staging.types))
     if not is_new:
         relation.index(key, unique=True)
-    must_be_unique = change.unique_keys and not order_by
+    must_be_unique = change.stream.parts_are_slices and not order_by
     if must_be_unique:
-        merge.require_unique_keys(change.unchanged)
-    if change.repeated and not change.unique_keys:
-        merge.drop_replaced_rows(change.repeated)
+        merge.require_unique_keys(change.scope.unchanged)
+    if change.scope.repeated and not change.stream.parts_are_slices:
+        merge.drop_replaced_rows(change.scope.repeated)
     added, updated = merge.upsert(columns, into_empty=is_new) if columns else (0, 0)
     if must_be_unique and not is_new:
         merge.follow_parts()

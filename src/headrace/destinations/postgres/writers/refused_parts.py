@@ -17,14 +17,14 @@ def refused_parts(change: Change, relation: Relation, steps: Steps) -> dict[int,
     change.guard_protected(steps.leaving)
     relation.cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
     steps.free_unique_values()
-    replaced = set(change.replaced or ())
-    parts = sorted(change.part_names, key=lambda part: part not in replaced)
+    replaced = set(change.scope.replaced or ())
+    parts = sorted(change.scope.part_names, key=lambda part: part not in replaced)
     refused = _try_each(relation, steps, parts)
     if len(refused) < len(parts):  # a part may have needed a later one
         refused = _try_each(relation, steps, reversed(refused))
     return {
         part: explain(refused[part], f"the table {relation}, for {name}", advice(relation, refused[part]))
-        for part, name in change.part_names.items()
+        for part, name in change.scope.part_names.items()
         if part in refused
     }
 

@@ -1,8 +1,7 @@
 """Replacing the rows of some parts, writing only the rows that differ."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
@@ -10,14 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from psycopg2.sql import SQL, Composable, Identifier, Literal
 
-from headrace.contracts.context import Context
-from headrace.destinations.postgres.matching import differences
-from headrace.destinations.postgres.second_connection import copy_out_beside
+from headrace.clients.postgres.connection import array
+from headrace.destinations.postgres.pairing import Difference
 from headrace.destinations.postgres.staging import STAGED, Staging
-from headrace.warehouse.ledger import array
 
-UNOWNED = -1
-"""Stands for the `_part` of rows that were in a table before it was adopted."""
 _ROWS_AT_ONCE = 50_000
 # Each scattered change logs its whole page, if it is the first there since a checkpoint.
 _COMPRESS_WAL = """
@@ -36,32 +31,18 @@ Differing = Iterator[tuple[np.ndarray, np.ndarray]]
 """The stored rows that must leave and the staged rows that must arrive, a share at a time."""
 
 
-def compare(staging: Staging, parts: Collection[int] | None, context: Context, *, side_by_side: bool) -> Differing:
-    """Compare the staged rows with those of `parts`, or of the whole table, and give each row that moved its new part.
-
-    UNOWNED among `parts` are claimed, not removed. With `side_by_side`, a second connection may hash the stored rows,
-    so this transaction must not have changed them.
-    """
-    scratch = context.project.folder("loaded")
-    table, cursor = staging.relation.sql, staging.cursor
-    cursor.execute(_COMPRESS_WAL)
-    cursor.execute("SET LOCAL enable_seqscan = off")  # the statistics may be missing, and the rows asked for are few
-    with TemporaryFile(dir=scratch) as stored, TemporaryFile(dir=scratch) as staged:
-        of_stored = _hashes(staging, table, _in_parts(parts))
-        hash_staged = partial(cursor.copy_expert, _hashes(staging, STAGED, SQL("true")), staged)
-        if side_by_side:
-            copy_out_beside(context.project, staging.relation, of_stored, stored, hash_staged)
-        else:
-            cursor.copy_expert(of_stored, stored)
-            hash_staged()
-        for gone, new, moved in differences(stored, staged, scratch):
-            for rows in in_pieces(moved):
-                move = SQL(
-                    "UPDATE ONLY {0} t SET _part = moved.part FROM unnest({1}, {2}::bigint[]) moved (place, part)"
-                    " WHERE t.ctid = moved.place AND t.ctid = ANY({1})"
-                )
-                cursor.execute(move.format(table, ctids(rows["place"]), Literal(array(rows["part"].tolist()))))
-            yield gone if parts is None else gone[gone["part"] != UNOWNED], new
+def with_moves_written(staging: Staging, shares: Iterable[Difference]) -> Differing:
+    """Give each row that only moved its new part. What is left of each share is for a writer."""
+    staging.cursor.execute(_COMPRESS_WAL)
+    move = SQL(
+        "UPDATE ONLY {0} t SET _part = moved.part FROM unnest({1}, {2}::bigint[]) moved (place, part)"
+        " WHERE t.ctid = moved.place AND t.ctid = ANY({1})"
+    )
+    for removed, added, moved in shares:
+        for rows in in_pieces(moved):
+            parts = Literal(array(rows["part"].tolist()))
+            staging.cursor.execute(move.format(staging.relation.sql, ctids(rows["place"]), parts))
+        yield removed, added
 
 
 def replace_rows(staging: Staging, differing: Differing, scratch: Path) -> Replaced:
@@ -90,21 +71,6 @@ def replace_rows(staging: Staging, differing: Differing, scratch: Path) -> Repla
 def count_by_part(rows: np.ndarray) -> Counter[int]:
     parts, counts = np.unique(rows["part"], return_counts=True)
     return Counter(dict(zip(parts.tolist(), counts.tolist(), strict=True)))
-
-
-def _in_parts(parts: Collection[int] | None) -> Composable:
-    """Whether the row of the table `t` belongs to these parts."""
-    if parts is None:
-        return SQL("true")
-    condition = (
-        "(t._part = ANY({}::bigint[]) OR t._part IS NULL)" if UNOWNED in parts else "t._part = ANY({}::bigint[])"
-    )
-    return SQL(condition).format(Literal(array(parts)))
-
-
-def _hashes(staging: Staging, table: Composable, scope: Composable) -> Composable:
-    query = SQL("COPY (SELECT {}, coalesce(_part, {})::bigint, ctid FROM ONLY {} t WHERE {}) TO STDOUT (FORMAT binary)")
-    return query.format(staging.hash("t", staging.types), Literal(UNOWNED), table, scope)
 
 
 def in_pieces(rows: np.ndarray) -> Iterator[np.ndarray]:

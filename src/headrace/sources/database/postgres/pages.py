@@ -8,11 +8,10 @@ from typing import IO
 
 from psycopg2.sql import SQL, Composable, Literal
 
-from headrace.clients.postgres.connection import Cursor, one, set_local
+from headrace.clients.postgres.connection import Cursor, array, one, set_local
 from headrace.contracts.parts import Part, digest
 from headrace.sources.database.postgres.catalog import Leaf, Relation
 from headrace.sources.database.postgres.time_limit import TimeLimit
-from headrace.warehouse.ledger import array
 
 # From each page on, how many pages make a part. Parts get longer further in, so that the ledger stays small, and
 # their bounds never move as the table grows.

@@ -1,16 +1,17 @@
 """Reading a PostgreSQL table, view or query, with nothing but SELECT."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from psycopg2.sql import SQL, Composable, Identifier
 
 from headrace.clients.postgres.address import Address
 from headrace.contracts.context import Context
+from headrace.contracts.ledger import Ledger
 from headrace.contracts.names import Exclusion
 from headrace.contracts.parts import Part, digest
-from headrace.sources.base import Job, Listing, Piece, Reader, Rows
+from headrace.contracts.streams import Deferred, Listing, Piece, Reader, Rows, StreamInfo
 from headrace.sources.database.postgres import catalog
 from headrace.sources.database.postgres.output_settings import USE_OURS, OutputSettings
 from headrace.sources.database.postgres.pages import READ_BY_POSITION, Pages, way_to_read
@@ -29,10 +30,9 @@ _PARTS_PER_REMOTE_JOB = 1024
 class PostgresReader(Reader):
     """It holds a snapshot from `listing` until all is read, and meanwhile needs nothing of the warehouse."""
 
-    drops_excluded = True
-
     def __init__(
         self,
+        info: StreamInfo,
         address: Address,
         what: str,
         table: str | None,
@@ -40,6 +40,7 @@ class PostgresReader(Reader):
         exclude: Sequence[str],
         context: Context,
     ) -> None:
+        self.info = info
         self._address, self._what, self._context = address, what, context
         self._table, self._query, self._exclusion = table, query or "", Exclusion(exclude)
         self._snapshot = Snapshot(address, what)
@@ -53,7 +54,7 @@ class PostgresReader(Reader):
             state = catalog.state_of_server(self._cursor)
         return digest(state) if state else ""
 
-    def listing(self) -> Listing:
+    def listing(self, ledger: Ledger, known: Mapping[str, Part]) -> Listing:
         self._money_digits = money_digits(self._context.cursor)
         with self._snapshot.explained():
             self._rows = self._open_query() if self._table is None else self._open_table(self._table)
@@ -99,7 +100,7 @@ class PostgresReader(Reader):
         query = self._settings.spelled(rows, selected.aliases, selected.inner_types.names)
         return WholeResult(self._cursor, self._limit, query, selected.aliases, selected.identity)
 
-    def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece | Job]:
+    def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece | Deferred]:
         from headrace.sources.database.postgres.transfer import copied_blocks, parse, read_elsewhere, schema_of
 
         schema = schema_of([column.name for column in self._selected.columns], self._selected.types)
@@ -119,6 +120,7 @@ class PostgresReader(Reader):
         self.release()  # now, as the stages that are waiting for the warehouse may share a pool with it
 
     def release(self) -> None:
+        self.can_read = False
         self._snapshot.close()
 
     close = release

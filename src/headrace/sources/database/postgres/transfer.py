@@ -20,7 +20,7 @@ from headrace.arrow.batches import BATCH_BYTES, flat, table_of, text_bytes
 from headrace.arrow.types import INFINITY, SQL_TYPES, TIMESTAMP, TIMESTAMP_UTC, base_type, numeric_size, tagged
 from headrace.clients.postgres.address import Address
 from headrace.clients.postgres.connection import Cursor, explained, hang_up
-from headrace.sources.base import Rows
+from headrace.contracts.streams import Rows
 from headrace.sources.database.postgres.snapshot import BEGIN, connect_to_source
 
 # Arrow has no 24:00 and no months, so times of day and intervals stay text.

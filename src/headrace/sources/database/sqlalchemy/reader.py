@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -12,10 +12,11 @@ from xxhash import xxh3_128
 from headrace.arrow.batches import BATCH_BYTES
 from headrace.clients.postgres.address import Address
 from headrace.contracts.context import Context
+from headrace.contracts.ledger import Ledger
 from headrace.contracts.names import Exclusion
 from headrace.contracts.parts import Part, digest
+from headrace.contracts.streams import Listing, Note, Piece, Reader, Rows, StreamInfo
 from headrace.errors import HeadraceError
-from headrace.sources.base import Listing, Note, Piece, Reader, Rows
 from headrace.sources.database.sqlalchemy import kinds, selection
 from headrace.sources.database.sqlalchemy.connection import reading
 from headrace.sources.database.sqlalchemy.instants import require_instants, require_no_oracle_zone
@@ -30,11 +31,16 @@ Batch = list[tuple[Any, ...]]
 
 
 class SqlAlchemyReader(Reader):
-    drops_excluded = True
-
     def __init__(
-        self, address: Address, table: str | None, query: str | None, exclude: Sequence[str], context: Context
+        self,
+        info: StreamInfo,
+        address: Address,
+        table: str | None,
+        query: str | None,
+        exclude: Sequence[str],
+        context: Context,
     ) -> None:
+        self.info = info
         self._address = address
         self._table, self._query = table, query or ""
         self._exclusion = Exclusion(exclude)
@@ -45,7 +51,7 @@ class SqlAlchemyReader(Reader):
         self._spool = tempfile.TemporaryFile(dir=context.project.folder("raw"))  # noqa: SIM115
         self._spooled = 0
 
-    def listing(self) -> Listing:
+    def listing(self, ledger: Ledger, known: Mapping[str, Part]) -> Listing:
         content = xxh3_128()
         with reading(self._address, self._context.project.root) as connection:
             for batch in self._fetched(connection):

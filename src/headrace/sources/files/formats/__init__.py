@@ -11,13 +11,13 @@ from importlib import import_module
 from pathlib import Path
 
 from headrace.contracts.parts import Reject
+from headrace.contracts.streams import Deferred, Note, PartValues, Piece, Unreadable, Values
 from headrace.errors import HeadraceError
-from headrace.sources.base import Job, Note, PartValues, Piece, Unreadable, Values
 from headrace.sources.files.formats.archives import unpacked
 from headrace.sources.files.formats.content import Description
 from headrace.sources.files.formats.recognise import format_of
 from headrace.sources.files.options import FileOptions
-from headrace.sources.files.stores.partitions import partition_values
+from headrace.sources.files.partitions import partition_values
 
 _TASK_OUTPUT = re.compile(r"(?:^|/)part-(?:[mr]-)?\d{5}(?:[-.][^/]*)?$")
 """Spark and Hadoop give a file this name once it is whole, even if its task had no rows."""
@@ -32,7 +32,7 @@ def read_file(
     *,
     may_pause: bool = False,
     values: Values | None = None,
-) -> Iterator[Piece | Job | Description]:
+) -> Iterator[Piece | Deferred | Description]:
     """Read the first `size` bytes, or all, of the file that the user knows as `name`. Every message names it.
 
     `values` are those of the file's own path, which the caller has given. An archive's folders add to them.
@@ -60,7 +60,7 @@ def read_file(
         yield _placed(Unreadable(part, error), name, member)
 
 
-def _run(job: Job, name: str, member: str, part: int) -> Iterable[Piece]:
+def _run(job: Deferred, name: str, member: str, part: int) -> Iterable[Piece]:
     try:
         return [_placed(piece, name, member) for piece in job()]
     except HeadraceError as error:

@@ -17,11 +17,11 @@ from typing import IO, Any
 import pyarrow as pa
 
 from headrace.errors import HeadraceError
+from headrace.sources.files.data_files import is_data
 from headrace.sources.files.formats.content import START_BYTES, Content, cut_short, unpacking
 from headrace.sources.files.formats.growth import Prefix, UnpackedSoFar
 from headrace.sources.files.formats.limits import MAX_PACKINGS, require_small_expansion
-from headrace.sources.files.stores.data_files import is_data
-from headrace.sources.files.stores.table_formats import require_no_table_among
+from headrace.sources.files.table_formats import require_no_table_among
 
 ZIP_START = b"PK\x03\x04"
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from headrace.contracts.options import option
+from headrace.contracts.streams import Note
 from headrace.errors import HeadraceError
-from headrace.sources.base import Note
 from headrace.sources.files.formats.archives import listed, matches
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from headrace.contracts.parts import Part
-from headrace.sources.base import Values
+from headrace.contracts.streams import Values
 
 
 class Missed(NamedTuple):

@@ -2,29 +2,24 @@
 
 import hashlib
 import re
-import time
 from collections.abc import Iterable, Mapping
 from email.utils import parsedate_tz
-from http.client import responses
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 import requests
-import urllib3
 from xxhash import xxh3_128
 
-from headrace.clients.http import Session
-from headrace.clients.retries import is_bad_certificate, status_may_pass
+from headrace.clients.http import Session, cut_short, explained, status_error
+from headrace.clients.retries import with_retries
 from headrace.contracts.context import Context
 from headrace.contracts.parts import Part
 from headrace.errors import HeadraceError, TransientError, UsageError
 from headrace.sources.files.stores.base import Store
 from headrace.sources.files.stores.downloads import Downloads
 
-PAUSES_SECONDS = (0.5, 2.0)
-TIMEOUT_SECONDS = 30.0
-_LONGEST_PAUSE_SECONDS = 10
 _SIGNATURE = re.compile(r"(?i)(?:^|&)(?:sig|[\w-]*signature)=")
 
 
@@ -61,10 +56,6 @@ class _ConditionalSession(Session):
             request.headers.pop(name, None)
         request.headers.update(self._known.conditions(request.url or ""))
         return super().send(request, **options)
-
-
-class _Refused(TransientError):
-    pause = 0
 
 
 class HttpStore(Store):
@@ -108,43 +99,21 @@ class HttpStore(Store):
 
     def _download(self, known: _Version) -> _Version:
         """The version that the server has. The file is saved, unless the server says that it is the `known` one."""
-        for pause in PAUSES_SECONDS:
-            try:
-                return self._request(known)
-            except TransientError as error:
-                asked = error.pause if isinstance(error, _Refused) else 0
-                if asked > _LONGEST_PAUSE_SECONDS:
-                    raise
-                time.sleep(max(pause, asked))
-        return self._request(known)
+        return with_retries(partial(self._request, known))
 
     def _request(self, known: _Version) -> _Version:
-        """The libraries' messages hold the whole URL, so none is passed on."""
         headers = {"User-Agent": "headrace", "Accept-Encoding": "gzip"}
-        try:
-            with (
-                _ConditionalSession(known) as session,
-                session.get(self._url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response,
-            ):
-                if response.status_code == 304 and known.conditions(response.url):
-                    return self._request(_Version()) if _is_older(response.headers, known) else known
-                _require_success(response)
-                etag, modified = response.headers.get("ETag", ""), _modified(response.headers)
-                return _Version(self._save(response), etag, modified, _resource(response.url))
-        except requests.exceptions.SSLError as error:
-            raise (HeadraceError if is_bad_certificate(error) else TransientError)(
-                "no secure connection could be made.", "Check the server's certificate, or set REQUESTS_CA_BUNDLE."
-            ) from None
-        except (requests.Timeout, urllib3.exceptions.TimeoutError):
-            raise TransientError(f"the server was silent for {TIMEOUT_SECONDS:g} s.", "Try again later.") from None
-        except requests.ConnectionError:
-            raise TransientError("the server cannot be reached.", "Check the URL, or try again later.") from None
-        except requests.TooManyRedirects:
-            raise HeadraceError("the server redirects without end.", "Check the URL.") from None
-        except (requests.RequestException, ValueError):
-            raise HeadraceError("the URL, or one that it redirects to, is not valid.", "Check the URL.") from None
-        except urllib3.exceptions.HTTPError:
-            raise _cut_short() from None
+        with (
+            explained(),
+            _ConditionalSession(known) as session,
+            session.get(self._url, headers=headers, stream=True) as response,
+        ):
+            if response.status_code == 304 and known.conditions(response.url):
+                return self._request(_Version()) if _is_older(response.headers, known) else known
+            if response.status_code not in (200, 203):
+                raise status_error(response)
+            etag, modified = response.headers.get("ETag", ""), _modified(response.headers)
+            return _Version(self._save(response), etag, modified, _resource(response.url))
 
     def _save(self, response: requests.Response) -> str:
         """Gives the content's checksum."""
@@ -162,7 +131,7 @@ class HttpStore(Store):
         except CutShort:
             if response.raw.chunked or "Content-Length" in response.headers:  # all of it came
                 raise
-            raise _cut_short() from None
+            raise cut_short() from None
 
     def _write(self, path: Path, chunks: Iterable[bytes]) -> str:
         hasher = xxh3_128()
@@ -172,10 +141,6 @@ class HttpStore(Store):
                 file.write(chunk)
                 self._progress.show(f"downloading, {file.tell() >> 20:,} MB")
         return hasher.hexdigest()
-
-
-def _cut_short() -> TransientError:
-    return TransientError("the download was cut short.", "Try again later.")
 
 
 def _is_signed(url: str) -> bool:
@@ -192,18 +157,6 @@ def _resource(url: str) -> str:
 def _is_older(headers: Mapping[str, str], known: _Version) -> bool:
     """Asked by time alone, a server also answers 304 for an older file that has taken this one's place."""
     return not known.etag and parsedate_tz(headers.get("Last-Modified", known.modified)) != parsedate_tz(known.modified)
-
-
-def _require_success(response: requests.Response) -> None:
-    status = response.status_code
-    problem = f"the server answered {status} {responses.get(status, '')}".strip() + "."
-    if status_may_pass(status):
-        error = _Refused(problem, "Try again later.")
-        asked = response.headers.get("Retry-After", "0")
-        error.pause = int(asked) if asked.isdecimal() else _LONGEST_PAUSE_SECONDS + 1
-        raise error
-    if status not in (200, 203):
-        raise HeadraceError(problem, "Check the password or token." if status in (401, 403) else "Check the URL.")
 
 
 def _modified(headers: Mapping[str, str]) -> str:

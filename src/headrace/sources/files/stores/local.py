@@ -11,12 +11,12 @@ from pathlib import Path
 from xxhash import xxh3_128_hexdigest
 
 from headrace.contracts.parts import Part
+from headrace.contracts.streams import Values
 from headrace.errors import HeadraceError
-from headrace.sources.base import Values
+from headrace.sources.files.data_files import is_data, is_data_folder, is_marker
+from headrace.sources.files.partitions import Partitions, is_partition
 from headrace.sources.files.stores.base import Missed, Store
-from headrace.sources.files.stores.data_files import is_data, is_data_folder, is_marker
-from headrace.sources.files.stores.partitions import Partitions, is_partition
-from headrace.sources.files.stores.table_formats import require_no_table
+from headrace.sources.files.table_formats import require_no_table
 
 
 def is_pattern(path: str) -> bool:

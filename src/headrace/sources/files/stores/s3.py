@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 from headrace.contracts.context import Context
 from headrace.contracts.parts import Part, digest
+from headrace.contracts.streams import Values
 from headrace.errors import HeadraceError, TransientError
-from headrace.sources.base import Values
+from headrace.sources.files.data_files import is_data
+from headrace.sources.files.partitions import Partitions, is_partition
 from headrace.sources.files.stores.base import Missed, Store
-from headrace.sources.files.stores.data_files import is_data
 from headrace.sources.files.stores.downloads import Downloads
 from headrace.sources.files.stores.local import is_pattern
-from headrace.sources.files.stores.partitions import Partitions, is_partition
-from headrace.sources.files.stores.table_formats import LOG_FOLDERS, require_no_table
+from headrace.sources.files.table_formats import LOG_FOLDERS, require_no_table
 from headrace.system.extras import import_extra
 
 _WILDCARDS = {"**/": "(?:[^/]*/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}

@@ -18,8 +18,6 @@ from headrace.sources.files.formats.limits import MAX_RECORD_BYTES
 _USUAL = "\t;|,"
 _RARE = "#*~^\x01\x1f"
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
-
 
 class Dialect(NamedTuple):
     delimiter: str = ","
@@ -58,6 +56,7 @@ class Dialect(NamedTuple):
         lines = io.StringIO(text, newline="").readlines()
         start = 0
         while start < len(lines):
+            csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
             reader = csv.reader(
                 islice(lines, start, None),
                 delimiter=self.delimiter,

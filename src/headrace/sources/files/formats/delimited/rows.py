@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from headrace.arrow.batches import flat, text_bytes
 from headrace.contracts.parts import Reject
-from headrace.sources.base import Job, Note, Piece, Unreadable
+from headrace.contracts.streams import Deferred, Note, Piece, Unreadable
 from headrace.sources.files.formats.content import Content, Description, cut_short
 from headrace.sources.files.formats.delimited.framing import Block, blocks
 from headrace.sources.files.formats.delimited.layout import LINE_END, Layout, find_layout
@@ -36,7 +36,7 @@ class _Parsed(NamedTuple):
     block: Block
 
 
-def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | Job | Description]:
+def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | Deferred | Description]:
     chunks = utf8_chunks(content, options.encoding)
     first, skipped = (next(chunks, b""), 0) if options.starts_at is None else _skip_to_start(chunks, options)
     layout = find_layout(first, options)

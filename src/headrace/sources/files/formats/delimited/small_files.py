@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from headrace.sources.base import Heading, Rows
+from headrace.contracts.streams import Heading, Rows
 from headrace.sources.files.formats.delimited.values import as_table
 from headrace.sources.files.formats.grid.cells import form, is_value
 from headrace.sources.files.formats.grid.rows import text_schema

@@ -7,8 +7,8 @@ from zipfile import ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
+from headrace.contracts.streams import Note, Piece
 from headrace.errors import HeadraceError
-from headrace.sources.base import Note, Piece
 from headrace.sources.files.formats.archives import ZIP_START
 from headrace.sources.files.formats.choosing import Outline, named_sheets, only_sheet
 from headrace.sources.files.formats.content import Content, Description, cut_short, unpacking

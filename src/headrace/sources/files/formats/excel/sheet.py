@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from python_calamine import CalamineSheet, CellError
 
 from headrace.arrow.values import plain_text
-from headrace.sources.base import Piece
+from headrace.contracts.streams import Piece
 from headrace.sources.files.formats.content import Description
 from headrace.sources.files.formats.excel.details import Details, masked, number_text
 from headrace.sources.files.formats.grid.block import Cells

@@ -15,8 +15,8 @@ from headrace.arrow.types import tagged
 from headrace.contracts.names import distinct_headers
 from headrace.contracts.options import option
 from headrace.contracts.parts import REPEATED_HEADER, SUBTOTAL, TITLE, TOTALS, Reject
+from headrace.contracts.streams import Heading, Note, Piece, Rows
 from headrace.errors import HeadraceError
-from headrace.sources.base import Heading, Note, Piece, Rows
 from headrace.sources.files.formats.grid.block import Cells
 from headrace.sources.files.formats.grid.cells import BLANKS
 from headrace.sources.files.formats.grid.ends import headers_in, is_header

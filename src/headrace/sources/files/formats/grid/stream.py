@@ -6,7 +6,7 @@ from itertools import chain, islice
 import numpy as np
 import pyarrow as pa
 
-from headrace.sources.base import Piece
+from headrace.contracts.streams import Piece
 from headrace.sources.files.formats.content import Description
 from headrace.sources.files.formats.grid.block import Cells
 from headrace.sources.files.formats.grid.cells import GridRow

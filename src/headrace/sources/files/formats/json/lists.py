@@ -7,8 +7,8 @@ from typing import Any
 
 from headrace.arrow.values import plain_text, to_json
 from headrace.contracts.names import distinct_headers
+from headrace.contracts.streams import Heading
 from headrace.errors import HeadraceError
-from headrace.sources.base import Heading
 from headrace.sources.files.formats.grid.cells import is_value, kind
 from headrace.sources.files.formats.json.scanner import Value
 from headrace.sources.files.formats.limits import require_few_columns

@@ -17,8 +17,8 @@ from headrace.arrow.decimals import to_decimal
 from headrace.arrow.types import tag, tagged
 from headrace.arrow.values import from_python, from_records, is_sparse, to_json
 from headrace.contracts.parts import Reject
+from headrace.contracts.streams import Piece, Rows
 from headrace.errors import HeadraceError
-from headrace.sources.base import Piece, Rows
 from headrace.sources.files.formats.json.scanner import Scanner, Stretch, Value
 from headrace.sources.files.formats.limits import require_few_columns
 

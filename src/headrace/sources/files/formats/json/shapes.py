@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from headrace.sources.base import Note, Piece, Rows
+from headrace.contracts.streams import Note, Piece, Rows
 from headrace.sources.files.formats.content import Content, Description, empty
 from headrace.sources.files.formats.json.lists import Findings, named_rows
 from headrace.sources.files.formats.json.objects import LIST_OF_LISTS, Wrapper

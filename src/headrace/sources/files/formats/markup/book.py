@@ -8,7 +8,7 @@ from typing import IO
 from w3lib.encoding import html_body_declared_encoding, resolve_encoding
 
 from headrace.contracts.parts import Reject
-from headrace.sources.base import Piece
+from headrace.contracts.streams import Piece
 from headrace.sources.files.formats.choosing import named_sheets, only_sheet
 from headrace.sources.files.formats.content import Content, Description
 from headrace.sources.files.formats.grid.rows import TO_KEEP

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from headrace.arrow.types import tagged
 from headrace.contracts.parts import Reject
-from headrace.sources.base import Job, Note, Piece, Rows
+from headrace.contracts.streams import Deferred, Note, Piece, Rows
 from headrace.sources.files.formats.content import Content
 from headrace.sources.files.formats.multirecord.fields import integers
 from headrace.sources.files.formats.multirecord.records import (
@@ -23,7 +23,7 @@ from headrace.sources.files.formats.multirecord.records import (
 from headrace.sources.files.options import FileOptions
 
 
-def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | Job]:
+def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | Deferred]:
     types: set[str] = set()
     for records in read_records(content, options):
         types.update(records.types)

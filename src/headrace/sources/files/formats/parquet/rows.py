@@ -12,8 +12,8 @@ from headrace.arrow.batches import BATCH_BYTES, table_of
 from headrace.arrow.types import tag, tagged
 from headrace.arrow.values import Column, from_arrow
 from headrace.contracts.names import distinct_headers
+from headrace.contracts.streams import Note, Piece, Rows
 from headrace.errors import HeadraceError
-from headrace.sources.base import Note, Piece, Rows
 from headrace.sources.files.formats.content import Content, Description, cut_short
 from headrace.sources.files.formats.limits import require_few_columns, require_small_expansion
 from headrace.sources.files.formats.parquet.pandas_metadata import pandas_metadata

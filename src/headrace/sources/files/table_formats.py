@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from headrace.errors import HeadraceError
-from headrace.sources.files.stores.partitions import folders_of
+from headrace.sources.files.partitions import folders_of
 
 
 class _Format(NamedTuple):

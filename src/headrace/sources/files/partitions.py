@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
 from headrace.contracts.names import distinct_headers
-from headrace.sources.base import Values
+from headrace.contracts.streams import Values
 
 _PARTITION = re.compile(r"([^=]+)=(?!=)(.*)", re.DOTALL)
 _NULLS = ("", "__HIVE_DEFAULT_PARTITION__")

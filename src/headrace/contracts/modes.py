@@ -1,0 +1,25 @@
+"""The three modes, and all that follows from each. Other code asks for a rule, and never for a mode's name."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+ModeName = Literal["mirror", "append", "merge"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mode:
+    name: ModeName
+    equals_source: bool = False
+    """The destination is what a fresh load would give: parts that vanish leave, and edits by hand are undone."""
+    parts_are_independent: bool = False
+    """A part that cannot load holds up only itself, and no function may need the other parts."""
+    keeps_every_row: bool = False
+    """A source need give each row only once, and a part that changes may not lose rows unasked."""
+    upserts: bool = False
+    """A part's rows replace those with their keys, and not the part's earlier rows. Rejects leave by key too."""
+
+
+MIRROR = Mode(name="mirror", equals_source=True)
+APPEND = Mode(name="append", parts_are_independent=True, keeps_every_row=True)
+MERGE = Mode(name="merge", upserts=True)
+MODES: dict[str, Mode] = {mode.name: mode for mode in (MIRROR, APPEND, MERGE)}

@@ -1,0 +1,163 @@
+"""What an open source gives the engine: a session of streams, each of which lists its parts and reads them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from headrace.contracts.ledger import Ledger
+from headrace.contracts.parts import Part, Reject
+from headrace.errors import HeadraceError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Heading(NamedTuple):
+    """What the first rows of a text file or a sheet say of its columns. The header may have been misjudged."""
+
+    cells: Sequence[str]
+    """Each column's header as it is written: perhaps repeated, and empty if it has none. PartValues have no cell."""
+    pieces: Mapping[str, Sequence[str]]
+    """For a header that was joined from several rows, what each of them says."""
+    nearby: Sequence[str]
+    """The cells above the header, and those of a row of words right below it."""
+
+
+class Rows(NamedTuple):
+    """Rows under the source's own headers, with the id of their part, or of each row's part."""
+
+    data: "pa.Table"
+    part: "int | pa.Array"
+    lines: "pa.Array | None" = None
+    heading: Heading | None = None
+
+
+class Unreadable(NamedTuple):
+    """A part that cannot be read now. Any rows that it has already given are void."""
+
+    part: int
+    error: HeadraceError
+
+
+class Note(NamedTuple):
+    """Something that the user should know of how the source was read."""
+
+    text: str
+
+
+Values: TypeAlias = Mapping[str, str | None]
+"""By column, text that is yet to be typed."""
+
+
+class PartValues(NamedTuple):
+    """More columns for the rows of a part that come after this, such as those that a file's path gives."""
+
+    part: int
+    values: Values
+
+
+Piece: TypeAlias = Rows | Reject | Unreadable | Note | PartValues
+Deferred: TypeAlias = Callable[[], Iterable[Piece]]
+"""Work that may run in another thread or on another machine, so it must be picklable."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamInfo:
+    name: str = ""
+    """Empty for a source's only stream."""
+    key: tuple[str, ...] = ()
+    """The columns that identify a row, if the source tells."""
+    location: str = ""
+    """Where it is, without any password."""
+    sample_for: str = ""
+    """If it is a sample, the name of the unset setting that it stands in for."""
+    parts_are_slices: bool = False
+    """They cut one unordered set of typed rows, as a table's pages do. Otherwise each part is an arrival."""
+    parts_follow_their_names: bool = False
+    """Of two rows with one key, that of the part with the later name is the later."""
+    limits_rejects_per_part: bool = False
+    """Each part has a limit of rejects of its own, and the limit for the whole counts only the listed parts."""
+    has_columns_per_part: bool = True
+    """A merge leaves alone a column that a whole part lacks. If False, a missing column is always NULL."""
+    is_mendable: bool = True
+    """A part that is read again is a new version of itself, so a bad row that it no longer has was mended."""
+    drops_excluded: bool = False
+    """It checks the names in `exclude` itself, and never reads those columns."""
+
+
+@dataclass
+class Listing:
+    """What a stream has now."""
+
+    parts: list[Part]
+    """In the order in which they are read."""
+    state: Any = None
+    """JSON that commits with these parts, unless one is held, and comes back as the ledger's `stream_state`."""
+    held: dict[str, HeadraceError] = field(default_factory=dict)
+    """Parts, by name, that could not even be fingerprinted. The run fails, though independent parts still load."""
+    faults: list[HeadraceError] = field(default_factory=list)
+    """Why the listing may lack parts. As for `held`, but what comes after the pipeline does not run."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """For a part's new name, its name in the ledger."""
+    absent: dict[str, str] = field(default_factory=dict)
+    """New hints, by name, for parts in the ledger that are not listed."""
+    protected: set[str] = field(default_factory=set)
+    """Changed parts that, in `append`, may not lose a row that they gave before."""
+    forgotten: set[str] = field(default_factory=set)
+    """Parts in the ledger that can never come back. They leave it, and keep their rows and rejects."""
+    excused: set[str] = field(default_factory=set)
+    """Parts that nobody can mend. Their rejects count against no limit."""
+    rowless: set[str] = field(default_factory=set)
+    """Parts that never have a row."""
+    is_volatile: bool = False
+    """It may change while the stream's stamp stays the same."""
+
+    @property
+    def errors(self) -> list[HeadraceError]:
+        return [*self.held.values(), *self.faults]
+
+
+class Stream(ABC):
+    """One table's worth of a source."""
+
+    info: StreamInfo
+
+    def stamp(self) -> str:
+        """A cheap value that stays the same only while the listing does. Empty when there is none."""
+        return ""
+
+    @abstractmethod
+    def listing(self, ledger: Ledger, known: Mapping[str, Part]) -> Listing:
+        """`known` are the ledger's parts. Both are empty before the first load, and when the destination has gone."""
+
+    @abstractmethod
+    def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece | Deferred]:
+        """The rows of these listed parts, in order. `remote` says that deferred work will run on other machines."""
+
+    def committed(self, parts: Sequence[Part]) -> None:  # noqa: B027
+        """These listed parts, with their counts of rows, are in the destination. Not called in a dry run."""
+
+
+class Session(ABC):
+    """A source, opened for one run: one snapshot, client or process."""
+
+    can_read = True
+    """False once `release` has ended its snapshot."""
+
+    @abstractmethod
+    def streams(self) -> Sequence[Stream]:
+        """It must leave no transaction open, as the ledgers are read next. A snapshot begins with a listing."""
+
+    def release(self) -> None:  # noqa: B027
+        """Let go of what others may be waiting for. Called once all is read, perhaps several times."""
+
+    def close(self) -> None:  # noqa: B027
+        """Called last, whatever happened."""
+
+
+class Reader(Session, Stream):
+    """A session that is its own only stream."""
+
+    def streams(self) -> Sequence[Stream]:
+        return [self]

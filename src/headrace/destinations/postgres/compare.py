@@ -1,0 +1,53 @@
+"""Finding how a table's rows differ from the staged ones. Nothing here writes to the table."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+from tempfile import TemporaryFile
+
+from psycopg2.sql import SQL, Composable, Literal
+
+from headrace.clients.postgres.connection import array
+from headrace.destinations.postgres.pairing import Difference, differences
+from headrace.destinations.postgres.second_connection import copy_out_beside
+from headrace.destinations.postgres.staging import STAGED, Staging
+from headrace.system.project import Project
+
+UNOWNED = -1
+"""Stands for the `_part` of rows that were in a table before it was adopted."""
+
+
+def compare(
+    staging: Staging, parts: Collection[int] | None, project: Project, *, side_by_side: bool
+) -> Iterator[Difference]:
+    """Compare the staged rows with those of `parts`, or of the whole table. The result comes a share at a time.
+
+    UNOWNED among `parts` may be claimed, and are never removed. With `side_by_side`, a second connection may hash the
+    stored rows, so this transaction must not have changed them.
+    """
+    scratch, cursor = project.folder("loaded"), staging.cursor
+    cursor.execute("SET LOCAL enable_seqscan = off")  # the statistics may be missing, and the rows asked for are few
+    with TemporaryFile(dir=scratch) as stored, TemporaryFile(dir=scratch) as staged:
+        of_stored = _hashes(staging, staging.relation.sql, _in_parts(parts))
+        hash_staged = partial(cursor.copy_expert, _hashes(staging, STAGED, SQL("true")), staged)
+        if side_by_side:
+            copy_out_beside(project, staging.relation, of_stored, stored, hash_staged)
+        else:
+            cursor.copy_expert(of_stored, stored)
+            hash_staged()
+        for share in differences(stored, staged, scratch):
+            yield share if parts is None else share._replace(removed=share.removed[share.removed["part"] != UNOWNED])
+
+
+def _in_parts(parts: Collection[int] | None) -> Composable:
+    """Whether the row of the table `t` belongs to these parts."""
+    if parts is None:
+        return SQL("true")
+    condition = (
+        "(t._part = ANY({}::bigint[]) OR t._part IS NULL)" if UNOWNED in parts else "t._part = ANY({}::bigint[])"
+    )
+    return SQL(condition).format(Literal(array(parts)))
+
+
+def _hashes(staging: Staging, table: Composable, scope: Composable) -> Composable:
+    query = SQL("COPY (SELECT {}, coalesce(_part, {})::bigint, ctid FROM ONLY {} t WHERE {}) TO STDOUT (FORMAT binary)")
+    return query.format(staging.hash("t", staging.types), Literal(UNOWNED), table, scope)

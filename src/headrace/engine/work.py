@@ -1,0 +1,29 @@
+"""What the stages are given for one stream."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from headrace.contracts.context import Context
+from headrace.contracts.streams import Stream
+from headrace.engine.plan import Plan
+from headrace.pipeline.spec import Recipe
+from headrace.system.threads import Workers
+
+
+@dataclass(frozen=True)
+class Work:
+    recipe: Recipe
+    context: Context
+    stream: Stream
+    plan: Plan
+    workers: Workers = field(default_factory=Workers)
+    key: Sequence[str] = ()
+    """The destination's. A NULL in one of these columns rejects the row."""
+    order_by: Sequence[str] = ()
+    text_columns: Collection[str] = ()
+    """Those that the destination's owner made as text."""
+
+    @property
+    def leaves_missing_columns(self) -> bool:
+        """A column that a whole part lacks keeps its stored values."""
+        return self.plan.mode.upserts and self.stream.info.has_columns_per_part

@@ -1,0 +1,107 @@
+"""A source of several streams: a ledger and a state for each, and one transaction for all."""
+
+import json
+
+import pyarrow as pa
+import pytest
+
+from headrace import Destination, Source, Table, rowwise
+from headrace.contracts.parts import Part
+from headrace.contracts.streams import Listing, Rows, Session, Stream, StreamInfo
+
+
+class Shop(Source):
+    """`tables` has each stream's rows by part. A stream's state counts the parts that it last listed."""
+
+    def __init__(self, **tables):
+        self.tables, self.events = tables, []
+
+    def open(self, context):
+        self.events.append("open")
+        return ShopSession(self)
+
+
+class ShopSession(Session):
+    def __init__(self, shop):
+        self._shop = shop
+
+    def streams(self):
+        return [ShopStream(self._shop, name) for name in self._shop.tables]
+
+
+class ShopStream(Stream):
+    def __init__(self, shop, name):
+        self._parts, self._events = shop.tables[name], shop.events
+        self.info = StreamInfo(name=name, key=("id",) if name == "people" else ())
+
+    def listing(self, ledger, known):
+        self._events.append((self.info.name, ledger.stream_state))
+        return Listing([Part(name, repr(rows)) for name, rows in self._parts.items()], {"parts": len(self._parts)})
+
+    def read(self, parts, *, remote):
+        return (Rows(pa.Table.from_pylist(self._parts[part.name]), part.id) for part in parts)
+
+
+class Tables(Destination):
+    def for_stream(self, stream):
+        return Table(stream.name, mode="merge", key=stream.key) if stream.key else Table(stream.name)
+
+
+@pytest.fixture
+def shop(project):
+    shop = Shop(people={"a": [{"id": 1, "name": "Ann"}]}, orders={"a": [{"n": 1}], "b": [{"n": 2}]})
+    assert project.load(shop, Tables()).added == 3
+    shop.events.clear()
+    return shop
+
+
+def test_each_stream_has_its_ledger_mode_and_state(project, warehouse, shop):
+    shop.tables.update(people={"b": [{"id": 1, "name": "Anne"}]}, orders={"a": [{"n": 3}], "b": [{"n": 2}]})
+    outcome = project.load(shop, Tables())
+    assert (outcome.read, outcome.added, outcome.removed, outcome.updated, outcome.rows) == (2, 1, 1, 1, 3)
+    assert (warehouse.texts("people"), warehouse.texts("orders")) == ([("1", "Anne")], [("2",), ("3",)])
+    assert shop.events == ["open", ("people", {"parts": 1}), ("orders", {"parts": 2})]
+    assert warehouse.rows("SELECT stream, destination FROM headrace.ledgers ORDER BY 1") == [
+        ("orders", "public.orders"),
+        ("people", "public.people"),
+    ]
+    assert project.load(shop, Tables()).state == "unchanged"
+    [status] = json.loads(project.cli("status", "--json", cwd=project.root.parent).stdout)["pipelines"]
+    assert status["rows"] == 3
+
+
+def test_two_streams_that_are_staged_share_one_transaction(project, warehouse):
+    shop = Shop(one={"a": [{"n": 1}]}, two={"a": [{"n": 1}]})
+    project.load(shop, Tables())
+    warehouse.execute("ALTER TABLE two ADD CHECK (n < 5)")
+    for n, expected in ((9, 1), (2, 2)):
+        shop.tables.update(one={"a": [{"n": n}]}, two={"a": [{"n": n}]})
+        assert project.run(shop, Tables()).ok == (n == 2)
+        assert warehouse.rows("SELECT one.n, two.n FROM one, two") == [(expected, expected)]
+
+
+def test_a_stream_that_fails_moves_no_state(project, warehouse, shop):
+    shop.tables["people"]["b"] = [{"id": 2, "name": "Bo"}]
+    shop.tables["orders"]["c"] = [{"n": 0}]
+    fails_on_zero = rowwise(lambda rows: rows.assign(share=1 // int(rows.iloc[:, 0].min())))
+    assert "ZeroDivisionError" in project.run(shop, Tables(), transform=fails_on_zero).error
+    assert warehouse.column("SELECT stream_state FROM headrace.ledgers ORDER BY stream") == [{"parts": 2}, {"parts": 1}]
+    assert warehouse.column("SELECT id FROM people") == [1]
+
+
+def test_a_stream_that_must_start_over_does_so_alone_and_in_the_same_session(project, warehouse, shop):
+    shop.tables["people"]["b"] = [{"id": 2, "name": "Bo"}]
+    shop.tables["orders"]["a"] = [{"n": 1, "note": "a new column"}]
+    assert project.load(shop, Tables()).read == 1 + 2
+    assert shop.events.count("open") == 1
+    assert warehouse.texts("orders") == [("1", "a new column"), ("2", None)]
+
+
+def test_a_new_state_commits_without_rows(project, warehouse, shop):
+    shop.tables["people"].clear()
+    assert project.load(shop, Tables()).state == "unchanged"
+    assert warehouse.value("SELECT stream_state FROM headrace.ledgers WHERE stream = 'people'") == {"parts": 0}
+
+
+def test_one_table_takes_no_source_of_several(project):
+    assert project.run(Shop(one={}, two={})).error == "The source has several tables, and Table takes one."
