@@ -98,6 +98,14 @@ def test_a_function_that_renumbers_its_rows_is_not_called_for_each_part(
     assert project.load(T, transform=sized, force=True).removed == 0
 
 
+def test_a_load_of_nothing_but_gaps_changes_no_type(project, warehouse):
+    function = rowwise(lambda rows: rows.assign(word=rows["word"].map(len, na_action="ignore"), at=rows["at"].dt.time))
+    for name, row in (("a", "1,abc,2031-03-05 10:00"), ("b", "2,,")):
+        project.write(f"in/{name}.csv", f"id,word,at\n{row}\n")
+        project.load(Files("in/*.csv"), transform=function)
+        assert warehouse.types("t") == {"id": "bigint", "word": "bigint", "at": "time without time zone"}
+
+
 def test_a_quotient_does_not_depend_on_which_rows_changed(project, source):
     source.execute(
         "CREATE TABLE t AS SELECT CASE n WHEN 1 THEN 0.125 ELSE 1 END AS price FROM generate_series(1, 1000) n"

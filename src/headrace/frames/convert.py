@@ -60,7 +60,7 @@ def to_array(field: pa.Field, values: pa.Array) -> Any:
     if is_exact(field):
         return ExactArray(Numbers.of_origin(Origin(field, values)))
     if pa.types.is_string(field.type) or pa.types.is_null(field.type):
-        return pd.array(values.cast(pa.large_string()), _TEXT, copy=False)
+        return pd.arrays.ArrowStringArray(values.cast(pa.large_string()), dtype=_TEXT)
     if pa.types.is_date(field.type):
         values = as_timestamps(values)
     array = values.to_numpy(zero_copy_only=False, writable=True)
@@ -101,11 +101,15 @@ def _label(name: Any) -> str:
 
 
 def from_series(name: str, series: pd.Series) -> Column:
+    if isinstance(
+        array := series.array, pd.arrays.ArrowStringArray
+    ):  # the commonest, and `pa.array` is slow to see that
+        return from_arrow(name, array.__arrow_array__())
     if isinstance(series.dtype, pd.CategoricalDtype):
         field, categories = from_series(name, pd.Series(series.cat.categories))
         return field, categories.take(pa.array(series.cat.codes.to_numpy(), mask=series.isna().to_numpy()))
-    if isinstance(series.array, ExactArray):
-        return to_column(name, series.array.numbers)
+    if isinstance(array, ExactArray):
+        return to_column(name, array.numbers)
     if series.dtype == object:
         return _from_objects(name, python_values(series))
     if isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype):

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace.arrow.batches import as_text, joined
-from headrace.frames.array import ExactArray
 from headrace.frames.convert import ROW
+from headrace.frames.dtype import ExactDtype
 from headrace.frames.numbers import Numbers, Origin
 
 _CARRIED = "_carried"
@@ -44,7 +44,8 @@ def _rows_by_index(result: pd.DataFrame, length: int) -> np.ndarray | None:
 
 
 def _exact_columns(frame: pd.DataFrame) -> list[Numbers]:
-    return [column.array.numbers for _, column in frame.items() if isinstance(column.array, ExactArray)]
+    places = (place for place, dtype in enumerate(frame.dtypes) if isinstance(dtype, ExactDtype))
+    return [frame.iloc[:, place].array.numbers for place in places]
 
 
 def rows_by_extra_column(

@@ -1,6 +1,7 @@
 """The task that users subclass."""
 
 import atexit
+import multiprocessing
 import sys
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -138,7 +139,7 @@ class Pipeline(ForceableTask):
             now = options.force or options.dry_run or not {self.name, self.task_family}.isdisjoint(run.named)
             outcome = Job(self.spec, project, options, progress, partial(self._run_stages, run), now, run.workers).run()
         self._receipts().write(outcome)
-        if run.project is None:
+        if run.project is None and multiprocessing.parent_process() is None:  # a worker exits before the build ends
             atexit.register(self._receipts().discard)
         if run.project is None and outcome.is_usable:
             self._fail_if_last(run)

@@ -66,6 +66,10 @@ class Load:
             replaces_sample=plan.replaces_sample,
         )
         schema, raw = columns_of(rows.schemas), self._counts.raw
+        if plan.replaced is not None and plan.earlier.code:  # a column with no value says nothing of the stored type
+            schema = pa.schema(
+                pa.field(each.name, pa.null()) if tag(each, "made") == "gaps" else each for each in schema
+            )
         return Change(
             work.context,
             plan.ledger,
