@@ -115,7 +115,7 @@ def test_a_publication_of_a_schema_counts_too(project, warehouse):
 
 
 def test_a_reader_delays_the_replica_identity_but_no_load_that_only_adds(project, warehouse, monkeypatch):
-    monkeypatch.setattr("headrace.destinations.postgres.publications.READER_PATIENCE", "50ms")
+    monkeypatch.setattr("headrace.destinations.postgres.publications.DDL_LOCK_TIMEOUT", "50ms")
     project.write("t.csv", "id\n1\n")
     project.load(FILE)
     warehouse.execute("CREATE PUBLICATION p FOR ALL TABLES")
@@ -147,12 +147,12 @@ def changed(project, monkeypatch):
 
 def test_a_second_connection_that_is_free_hashes_the_stored_rows(changed, warehouse, monkeypatch):
     warehouse.set(TimeZone="Asia/Jakarta")
-    beside, sizes = second_connection.copy_out_beside, []
+    beside, sizes = second_connection.copy_out_concurrently, []
 
     def with_a_slow_first(project, relation, query, file, meanwhile):
         beside(project, relation, query, file, lambda: (meanwhile(), sizes.append(wait_until(file.tell))))
 
-    monkeypatch.setattr("headrace.destinations.postgres.compare.copy_out_beside", with_a_slow_first)
+    monkeypatch.setattr("headrace.destinations.postgres.compare.copy_out_concurrently", with_a_slow_first)
     changed()
     assert len(sizes) == 1
 

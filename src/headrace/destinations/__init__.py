@@ -1,1 +1,1 @@
-"""Where rows go."""
+"""The destinations: PostgreSQL tables, ClickHouse tables and exported files."""

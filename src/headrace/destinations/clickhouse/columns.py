@@ -1,4 +1,6 @@
-"""A ClickHouse table's columns over time. Headrace changes only those that it made, and that nobody has changed."""
+"""Schema evolution of a ClickHouse table. Headrace alters only the columns that it created and nobody else
+has altered.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,9 +26,9 @@ class Column:
     data: pa.Field
     name: str
     type: str
-    """Once the table is altered, without `Nullable`."""
+    """The column's type after the table is altered, without `Nullable`."""
     before: str
-    """SQL for the values that the stored rows will then have."""
+    """SQL for the stored rows' values after the table is altered."""
     is_nullable: bool = True
 
     @property
@@ -42,24 +44,24 @@ def _mark(type_: str) -> str:
     return f"Typed by Headrace as {type_}"
 
 
-def _is_ours(stored: Stored) -> bool:
+def _is_managed(stored: Stored) -> bool:
     return types.is_nullable(stored.type) and stored.comment == _mark(types.inner(stored.type))
 
 
 def foreign_text_columns(relation: Relation) -> set[str]:
-    """Those that someone else made, by the names that the data has for them."""
-    foreign = (stored for stored in relation.columns() if not _is_ours(stored))
+    """The String columns that someone else created, by their names in the data."""
+    foreign = (stored for stored in relation.columns() if not _is_managed(stored))
     return {snake_case(stored.name) for stored in foreign if types.inner(stored.type) == types.TEXT}
 
 
 @dataclass
 class Columns:
-    """Where each of the data's columns goes, and the DDL that leads there."""
+    """The table column for each column of the data, and the DDL that the table needs."""
 
     change: Change
     relation: Relation
     leaving: str
-    """SQL for whether a stored row gives way to this change."""
+    """SQL for whether this change replaces a stored row."""
     filled: list[Column] = field(default_factory=list)
     lost: list[Stored] = field(default_factory=list)
     steps: list[tuple[str, str]] = field(default_factory=list)
@@ -72,12 +74,12 @@ class Columns:
         by_name = {snake_case(name): column for name, column in self._stored.items()} | self._stored
         self.filled = [self._column(data, by_name.get(data.name)) for data in change.schema]
         for stored in self._unfilled():
-            was_filled = _is_ours(stored) or stored.name in change.ledger.last_load.destination.get("columns", ())
+            was_filled = _is_managed(stored) or stored.name in change.ledger.last_load.destination.get("columns", ())
             if was_filled and change.scope.replaced is None and change.schema.names:
                 self.lost.append(stored)
             elif was_filled and (types.is_nullable(stored.type) or not stored.default_kind):
-                self.filled.append(self._as_it_is(pa.field(stored.name, pa.null()), stored))
-        for stored in filter(_is_ours, self.lost):
+                self.filled.append(self._with_stored_type(pa.field(stored.name, pa.null()), stored))
+        for stored in filter(_is_managed, self.lost):
             self.steps.append((f"DROP COLUMN {identifier(stored.name)}", f"{stored.name} was removed"))
 
     def _unfilled(self) -> list[Stored]:
@@ -85,8 +87,8 @@ class Columns:
         return [stored for stored in self._stored.values() if stored.name not in filled]
 
     def _column(self, data: pa.Field, stored: Stored | None) -> Column:
-        if stored and not _is_ours(stored):
-            return self._as_it_is(data, stored)
+        if stored and not _is_managed(stored):
+            return self._with_stored_type(data, stored)
         wanted = types.type_for(data, self._texts(data.name))
         if stored is None:
             column = self._empty(data, wanted or types.TEXT)
@@ -94,7 +96,7 @@ class Columns:
             return column
         old = types.inner(stored.type)
         if wanted in (None, old) or (self.change.scope.replaced is not None and types.is_wider(old, wanted or "")):
-            return self._as_it_is(data, stored)
+            return self._with_stored_type(data, stored)
         return self._retyped(data, stored, wanted or old)
 
     def _texts(self, name: str) -> Iterator[pa.Array]:
@@ -103,7 +105,7 @@ class Columns:
     def _empty(self, data: pa.Field, type_: str) -> Column:
         return Column(data, data.name, type_, f"CAST(NULL AS Nullable({type_}))")
 
-    def _as_it_is(self, data: pa.Field, stored: Stored) -> Column:
+    def _with_stored_type(self, data: pa.Field, stored: Stored) -> Column:
         type_ = types.inner(stored.type)
         if stored.default_kind not in ("", "DEFAULT") or not types.family(type_):
             raise HeadraceError(
@@ -115,7 +117,7 @@ class Columns:
         return Column(data, stored.name, type_, identifier(stored.name), types.is_nullable(stored.type))
 
     def _retyped(self, data: pa.Field, stored: Stored, new: str) -> Column:
-        """The column takes the data's type, unless a stored value that stays would change by it."""
+        """Give the column the data's type, unless that would change a stored value that is kept."""
         old, value = types.inner(stored.type), identifier(stored.name)
         if self.change.is_part_of_a_mirror:
             raise NeedsEveryPart
@@ -129,7 +131,7 @@ class Columns:
             place = f"AFTER {identifier(names[at - 1])}" if (at := names.index(stored.name)) else "FIRST"
             self._step(f"DROP COLUMN {value}, ADD COLUMN {column.definition} {place}", note)
         else:
-            column = self._as_it_is(data, stored)
+            column = self._with_stored_type(data, stored)
         return column
 
     def _converts(self, value: str, old: str, new: str) -> bool:
@@ -157,6 +159,6 @@ class Columns:
                 )
 
     def definitions(self) -> list[str]:
-        """Of a new table."""
+        """The column definitions for CREATE TABLE."""
         own = [] if _CREATED_AT in self.change.schema.names else [f"{_CREATED_AT} {types.INSTANT} DEFAULT now64(6)"]
         return [*(column.definition for column in self.filled), *own, TAG_DEFINITION]

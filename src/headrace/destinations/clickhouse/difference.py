@@ -1,4 +1,4 @@
-"""Making some of a table's rows equal to the staged ones. Doing it again, from any point, changes nothing more.
+"""Making some of a table's rows equal to the staged ones. The write is idempotent, and safe to retry from any point.
 
 The nth stored copy of a row is paired with its nth staged copy. Paired rows stay, under the staged row's part.
 """
@@ -16,7 +16,7 @@ _KEY = "_headrace_hash, _headrace_copy"
 
 
 def _hash(values: Sequence[str]) -> str:
-    """By way of text, since the hash of anything with a NULL in it is NULL."""
+    """SQL for a row's hash. The values are hashed as text, since the hash of a tuple with a NULL is NULL."""
     return f"sipHash128(toString(tuple({', '.join(['0', *values])})))"
 
 
@@ -35,7 +35,7 @@ class Difference:
     values: Sequence[str]
     """SQL for the same columns' stored values."""
     leaving: str | None
-    """SQL for the stored rows that give way. None when all are other people's, and stay, but may be claimed."""
+    """SQL for the stored rows to replace. None if all are untagged: they are kept, and a part may claim them."""
     part: str = TAG
     """SQL for a stored row's part."""
 
@@ -74,7 +74,7 @@ class Difference:
         rebuilt = self._partitions_to_rebuild()
         if rebuilt:
             self._copy_rows_that_stay(rebuilt, shadow)
-        feeds_views = table.feeds_views()  # which see only what an INSERT brings
+        feeds_views = table.feeds_views()  # materialized views see only rows that are inserted
         if not feeds_views:
             self._insert_missing_rows(shadow)
         built = shadow.versions()
@@ -92,7 +92,9 @@ class Difference:
         self._check_count(may_insert=not feeds_views)
 
     def _check_count(self, *, may_insert: bool) -> None:
-        """A replicated table skips, with no error, a part that equals one it has attached before. INSERT makes up."""
+        """Verify the row count, and insert missing rows: a replicated table silently skips a data part that equals one
+        it has attached before.
+        """
         table, expected = self.table, self.staged.count()
         loaded = f"{TAG} IN (SELECT DISTINCT {TAG} FROM {self.staged.sql})"
         found = table.count(loaded)
@@ -107,7 +109,7 @@ class Difference:
             )
 
     def _partitions_to_rebuild(self) -> set[str]:
-        """Those with any copy of a row that leaves, or moves to another part."""
+        """The partitions with any copy of a row that is removed, or moves to another part."""
         if not self._has_stored_rows:
             return set()
         unpaired = "-1" if self.leaving else "_old._headrace_owner"

@@ -1,4 +1,4 @@
-"""The client's errors in plain words, each with the way on that fits it."""
+"""Translating the client's errors into Headrace's, each with advice on how to fix it."""
 
 import re
 from typing import Any
@@ -8,8 +8,8 @@ from headrace.errors import HeadraceError, NoConnectionFree, TransientError
 
 _TOO_MANY_QUERIES = 202
 # A timeout, two network faults, a read-only replica, too many parts, and a lost Keeper.
-_MAY_PASS = {159, 209, 210, 242, 252, 999}
-_WAYS_ON = {
+_TRANSIENT_CODES = {159, 209, 210, 242, 252, 999}
+_ADVICE = {
     81: f"Create that database, or mend {SETTING}.",
     115: f"Take that option out of {SETTING}.",
     164: f"Name a user in {SETTING} who may write, and change settings.",
@@ -29,7 +29,7 @@ def explained(error: Any, server: Server | None) -> HeadraceError:
     reason = re.sub(r" \((version|for url) .*", "", reason)[:400].rstrip(". ")
     problem = f"Error from {server or 'the embedded ClickHouse'}: {reason}."
     if not server:
-        kind = TransientError if error.code in _MAY_PASS else HeadraceError
+        kind = TransientError if error.code in _TRANSIENT_CODES else HeadraceError
         return kind(problem, "Mend that, and run again.")
     if error.code == _TOO_MANY_QUERIES:
         return NoConnectionFree(problem, "Raise that limit, or wait for the other queries.")
@@ -39,7 +39,7 @@ def explained(error: Any, server: Server | None) -> HeadraceError:
         return HeadraceError(
             problem, f"Check that {SETTING} names a port with TLS. For a private authority, add ?ca_cert=FILE."
         )
-    if error.code in _MAY_PASS or (error.code is None and _NO_ANSWER.search(text)):
+    if error.code in _TRANSIENT_CODES or (error.code is None and _NO_ANSWER.search(text)):
         return TransientError(problem, f"Check the server, and {SETTING}.")
     code = 452 if re.fullmatch(r"Setting \w+ is readonly", reason) else error.code  # the client's own refusal
-    return HeadraceError(problem, _WAYS_ON.get(code, f"Mend that, or {SETTING}, and run again."))
+    return HeadraceError(problem, _ADVICE.get(code, f"Mend that, or {SETTING}, and run again."))

@@ -1,4 +1,4 @@
-"""Applying one change to a ClickHouse table: stage it, pass the guards, and only then touch the table."""
+"""Applying one change to a ClickHouse table: stage it, pass the guards, and only then write to the table."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ class TableLoad:
     relation: Relation
 
     def prepared(self) -> Iterator[Prepared]:
-        """Yields once, while its scratch tables exist."""
+        """Yield the prepared load once. Its scratch tables exist until the generator resumes."""
         change, relation = self.change, self.relation
         if relation.uuid() is None and not change.schema.names:
             yield Prepared()
@@ -88,7 +88,7 @@ class TableLoad:
         return rows
 
     def _is_untagged(self) -> bool:
-        """Whether the rows' tags are missing or are not this ledger's, so that each part must claim its rows anew."""
+        """Whether the rows' part tags are missing or from another ledger, so that all rows must be tagged again."""
         ledger, relation = self.change.ledger, self.relation
         if relation.is_foreign(self.change.context.cursor, ledger) or TAG not in (
             column.name for column in relation.columns()
@@ -101,7 +101,7 @@ class TableLoad:
         return relation.count(f"{TAG} > {ledger.last_part}") > 0  # the warehouse was restored from a backup
 
     def _leaving(self, is_untagged: bool) -> str | None:
-        """SQL for the stored rows that give way. Among them are any that a killed run wrote and never recorded."""
+        """SQL for the stored rows to replace, including any that a killed run wrote and never recorded."""
         change = self.change
         if change.scope.replaced is None:
             return "true"

@@ -1,4 +1,4 @@
-"""A ClickHouse table as the server describes it, and whose it is."""
+"""A ClickHouse table's metadata, and whether Headrace created it."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from headrace.errors import HeadraceError
 TAG = "_headrace_part"
 """Each row's part, or 0 in a row that others wrote. ClickHouse has a `_part` of its own."""
 TAG_DEFINITION = f"{TAG} Int64 MATERIALIZED 0"
-"""As it is materialized, `SELECT *` and other people's inserts do not see it."""
+"""The column is materialized, so `SELECT *` and other clients' inserts do not see it."""
 
 _PLAIN_ENGINE = re.compile(r"(Replicated|Shared)?MergeTree\b(\(('([^'\\]|\\.)*'|[, ])*\))?")
 _WAREHOUSE_IDENTITY = """
@@ -55,15 +55,15 @@ class Relation:
         where = f"database = {literal(self.database)} AND table = {literal(self.name)}"
         return self.session.rows(f"SELECT {values} FROM system.{catalog} WHERE {where} {rest}")
 
-    def _fact(self, expression: str) -> str | None:
+    def _info(self, expression: str) -> str | None:
         return next((row[0] for row in self._described(expression, "tables")), None)
 
     def uuid(self) -> str | None:
-        """None when there is no such table. In chdb's default database, only the name of its folder tells it."""
-        return self._fact("if(notEmpty(uuid), toString(uuid), extract(data_paths[1], '([^/]+)/$'))")
+        """The table's UUID, or None if there is no such table. In chdb's default database, it is its folder's name."""
+        return self._info("if(notEmpty(uuid), toString(uuid), extract(data_paths[1], '([^/]+)/$'))")
 
     def comment(self) -> str | None:
-        return self._fact("comment")
+        return self._info("comment")
 
     def columns(self) -> list[Stored]:
         return [Stored(*row) for row in self._described(", ".join(Stored._fields), "columns", "ORDER BY position")]
@@ -72,10 +72,10 @@ class Relation:
         return self.session.one(f"SELECT count() FROM {self.sql} WHERE {condition}")
 
     def feeds_views(self) -> bool:
-        return bool(self._fact("length(dependencies_table)"))
+        return bool(self._info("length(dependencies_table)"))
 
     def expires_rows(self) -> bool:
-        return " TTL " in (self._fact("engine_full") or "")
+        return " TTL " in (self._info("engine_full") or "")
 
     def versions(self) -> dict[str, str]:
         """For each partition, a number that every insert and mutation raises, and no merge does."""
@@ -86,22 +86,22 @@ class Relation:
         return digest(self.columns(), self.count(), self.versions())
 
     def is_in(self, ledger: Ledger) -> bool:
-        """Whether this is the very table that the ledger describes."""
+        """Whether this table has the UUID that the ledger records."""
         return self.uuid() == ledger.last_load.destination.get("uuid", "")
 
     def is_foreign(self, warehouse: Cursor, ledger: Ledger) -> bool:
-        """Whether it exists, and neither the ledger's loads nor a killed one after them made it."""
+        """Whether the table exists, and was created neither by a recorded load nor by a killed one since."""
         return not self.is_in(ledger) and is_foreign_comment(self.comment(), warehouse, ledger)
 
     def was_edited(self, ledger: Ledger) -> bool:
         return self.state() != ledger.last_load.destination.get("state")
 
     def plain_engine(self) -> str:
-        """The ENGINE clause of a table on this server alone that can exchange partitions with this one."""
-        engine = self._fact("engine_full") or ""
+        """The ENGINE clause for an unreplicated table that can exchange partitions with this one."""
+        engine = self._info("engine_full") or ""
         if not (found := _PLAIN_ENGINE.match(engine)):
             raise HeadraceError(
-                f"The engine of {self} is {self._fact('engine')}, and only a plain MergeTree keeps rows as they came.",
+                f"The engine of {self} is {self._info('engine')}, and only a plain MergeTree keeps rows as they came.",
                 "Load into a MergeTree table, and let a materialized view pass its rows on.",
             )
         return "MergeTree" + engine[found.end() :]
@@ -113,7 +113,7 @@ class Relation:
         self.session.run(f"CREATE DATABASE IF NOT EXISTS {identifier(self.database)}")
 
     def create(self, definitions: list[str], warehouse: Cursor, ledger: Ledger) -> None:
-        # The ledger outlives a power cut, so the rows must too. A server's durability is its owner's to set.
+        # The ledger survives a power cut, so the rows must too. On a server, durability is the administrator's choice.
         durable = "SETTINGS fsync_after_insert = 1, fsync_part_directory = 1" if self.session.is_embedded else ""
         self.session.run(
             f"CREATE TABLE {self.sql} ({', '.join(definitions)}) ENGINE = MergeTree ORDER BY tuple() {durable}"
@@ -122,7 +122,7 @@ class Relation:
 
     @contextmanager
     def scratch(self, *purposes: str) -> Iterator[list["Relation"]]:
-        """Free names for tables beside this one, which are dropped afterwards.
+        """Unused names for scratch tables in this table's database. The tables are dropped afterwards.
 
         Every run uses the same names. SYNC waits for any statement of a killed run that the server is still running.
         """
@@ -136,16 +136,16 @@ class Relation:
         try:
             yield tables
         finally:
-            with suppress(Exception):  # the next load drops them, and a fault that came first matters more
+            with suppress(Exception):  # the next load drops them, and this must not mask an earlier error
                 drop()
 
 
 def is_foreign_comment(comment: str | None, warehouse: Cursor, ledger: Ledger) -> bool:
-    """For a table that the ledger does not describe. This asks the warehouse, and not ClickHouse."""
+    """Whether a table that is not in the ledger is someone else's, by its comment. Queries only the warehouse."""
     return comment is not None and comment != _creation_comment(warehouse, ledger)
 
 
 def _creation_comment(warehouse: Cursor, ledger: Ledger) -> str:
-    """The comment of a table that is made while the ledger is as it is now, in this warehouse and no other."""
+    """The comment for a new table, which is unique to this warehouse and this generation of the ledger."""
     identity = one(warehouse, _WAREHOUSE_IDENTITY)
     return f"Created by Headrace, {digest(identity, ledger.destination, ledger.generation)}"

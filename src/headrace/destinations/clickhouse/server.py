@@ -21,7 +21,7 @@ class Server:
     user: str
     password: str = field(repr=False)
     options: dict[str, str] = field(repr=False)
-    """The rest of the URL's: the client's own options, and ClickHouse's settings."""
+    """The URL's other parameters: the client's options, and ClickHouse's settings."""
 
     @classmethod
     def configured(cls) -> "Server | None":
@@ -40,7 +40,7 @@ class Server:
         options = dict(parse_qsl(url.query))
         switches = [options.pop(name, "0").lower() for name in _TLS_SWITCHES]
         is_secure = url.scheme == "https" or any(switch not in ("0", "false") for switch in switches)
-        # As a setting, it would be refused only after the password had been sent in the clear.
+        # Sent as a setting, the option would be refused only after the password had gone out unencrypted.
         if not is_secure and (demand := next((name for name in options if name.startswith(("ssl", "tls"))), None)):
             raise UsageError(f"{SETTING} cannot have the option {demand}.", "For TLS, begin the URL with https://.")
         return cls(
@@ -54,7 +54,7 @@ class Server:
         )
 
     def login(self) -> dict[str, Any]:
-        """As the client takes it."""
+        """The connection arguments for the client."""
         place = {"interface": self.interface, "host": self.host, "port": self.port, "database": self.database or None}
         return place | {"username": self.user or None, "password": self.password}
 

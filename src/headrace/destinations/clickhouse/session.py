@@ -18,7 +18,7 @@ from headrace.system.project import Project
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# Whatever the user's profile or URL says, a statement must be finished when it returns, and mean what it says here.
+# These override the user's profile and the URL, so that statements are synchronous and their semantics are fixed.
 _SESSION = {
     "alter_sync": 2,
     "async_insert": 0,
@@ -52,7 +52,7 @@ class Session:
         self.client.command(statement)
 
     def insert(self, statement: str) -> None:
-        """With a token of its own, so that a table that deduplicates never takes the rows for a repeat."""
+        """Run an INSERT with a unique token, so that a deduplicating table never drops the rows as a repeat."""
         self.client.command(statement, settings={"insert_deduplication_token": secrets.token_hex(16)})
 
     def rows(self, query: str) -> list[list[Any]]:
@@ -111,10 +111,10 @@ def _connect(driver: Any, server: Server) -> Any:
 
 @contextmanager
 def _embedded_folder(project: Project) -> Iterator[str]:
-    """One process at a time can open it, so pipelines take turns."""
+    """Lock the embedded engine's folder, which only one process can open at a time."""
     import_extra("chdb", "clickhouse")
     folder = project.folder("clickhouse")
-    if "?" in str(folder):  # chdb would take the rest for options, and write to another folder
+    if "?" in str(folder):  # chdb would parse the rest as options, and write to another folder
         raise HeadraceError(f"ClickHouse cannot run in {folder}, whose name has a '?'.", "Rename the folder.")
     with locked(folder / "headrace.lock"):
         yield str(folder)

@@ -1,4 +1,4 @@
-"""A change's rows in a scratch table, with the types of the table that they are for."""
+"""Staging a change's rows in a scratch table that has the target table's types."""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,7 +18,7 @@ _REJECTS_AT_ONCE = 50_000
 
 
 def stage(change: Change, columns: Sequence[Column], sent: Relation, staged: Relation) -> tuple[int, list[pa.Table]]:
-    """Fill `staged`, by way of `sent`, with the rows that fit. Returns how many do, and the rejects."""
+    """Fill `staged`, through `sent`, with the rows that fit its types. Returns their count, and the rejects."""
     session = staged.session
     names = {f"c{place}": column for place, column in enumerate(columns)}
     kinds = [f"{name} Nullable({column.type if _is_native(column) else types.TEXT})" for name, column in names.items()]
@@ -43,7 +43,7 @@ def stage(change: Change, columns: Sequence[Column], sent: Relation, staged: Rel
 
 
 def _is_native(column: Column) -> bool:
-    """Whether every value fits, so that it need not travel as text."""
+    """Whether every value is sure to fit, so that the column need not be sent as text."""
     type_ = column.data.type
     if pa.types.is_decimal(type_):
         return column.type == types.type_for(column.data, ())

@@ -46,7 +46,8 @@ class ClickHouseTable(Destination):
             if relation.is_in(ledger):
                 return "edited" if context.mode.equals_source and relation.was_edited(ledger) else "intact"
             comment = relation.comment()
-        # Only now, since a load may hold a pool's last connection while it waits for the embedded ClickHouse.
+        # Query the warehouse only after closing the session: a load may hold a pool's last connection while it waits
+        # for the embedded ClickHouse.
         if not context.options.adopt and is_foreign_comment(comment, context.cursor, ledger):
             context.guard(
                 f"Headrace did not create the ClickHouse table {relation}.",

@@ -1,7 +1,7 @@
-"""ClickHouse's column types, and SQL that converts to them and tells whether a value survived.
+"""ClickHouse's column types, and SQL that converts to them and checks that no value changed.
 
-ClickHouse wraps, clamps and cuts values without a word. So a value is converted from its text and spelled again, and
-it fits only if both spellings mean the same.
+ClickHouse silently wraps, clamps and truncates values. So a value is converted from text and back to text, and it fits
+only if both texts mean the same.
 """
 
 import re
@@ -47,14 +47,14 @@ def is_nullable(type_: str) -> bool:
 
 
 def family(type_: str) -> str | None:
-    """None for the types that Headrace cannot fill, such as arrays and maps."""
+    """The type's family: "number", "time" or "text". None for types that Headrace cannot fill, such as arrays."""
     return next((name for name, pattern in _FAMILIES.items() if pattern.fullmatch(type_)), None)
 
 
 def type_for(field: pa.Field, values: Iterable[pa.Array]) -> str | None:
     """The type that Headrace gives this column. None while it has never held a value.
 
-    `values` are read only for numbers that travel as text, whose digits nothing else tells.
+    `values` are read only for numerics that are held as text, to find their precision and scale.
     """
     sql = sql_type(field)
     if sql is None:
@@ -69,7 +69,7 @@ def type_for(field: pa.Field, values: Iterable[pa.Array]) -> str | None:
 
 
 def _decimal(precision: int, scale: int) -> str:
-    """With digits to spare, so that a larger value later changes no column."""
+    """A Decimal type with spare precision, so that a larger value later needs no ALTER."""
     return TEXT if precision > 76 else f"Decimal({38 if precision <= 38 else 76}, {scale})"
 
 
@@ -83,7 +83,7 @@ def _decimal_holding(values: Iterable[pa.Array]) -> str:
 
 
 def is_wider(wide: str, narrow: str) -> bool:
-    """Of two types that Headrace gives: whether a column would move from `narrow` to `wide`, if its values allow."""
+    """Whether a column of Headrace's type `narrow` may be widened to `wide`, if its values allow."""
     if family(wide) != family(narrow) or not _width(wide) or not _width(narrow):
         return False
     return _width(wide) > _width(narrow)
@@ -102,30 +102,30 @@ def cast(value: str, type_: str) -> str:
 
 
 def converted(text: str, type_: str, *, is_utc: bool) -> str:
-    """SQL for the `text` as a `type_`. A time that is not `is_utc` is on the clock of the column's own zone."""
-    plain = _plain(text, type_)
+    """SQL that converts `text` to `type_`. Unless `is_utc`, a time is read in the column's time zone."""
+    plain = _normalized(text, type_)
     return cast(f"toDateTime64OrNull({plain}, 6, 'UTC')" if is_utc and _has_zone(type_) else plain, type_)
 
 
 def means(value: str, type_: str, text: str, *, is_utc: bool = False) -> str:
-    """SQL for whether the `value`, a `type_`, is what the `text` says."""
+    """SQL for whether `value`, of `type_`, equals the value that `text` stands for."""
     spelled = f"toString({value}, 'UTC')" if is_utc and _has_zone(type_) else f"toString({value})"
-    return f"ifNull({_plain(spelled, type_)} = {_plain(text, type_)}, false)"
+    return f"ifNull({_normalized(spelled, type_)} = {_normalized(text, type_)}, false)"
 
 
 def _has_zone(type_: str) -> bool:
     return type_.startswith("DateTime")
 
 
-def _plain(text: str, type_: str) -> str:
-    """SQL for the one spelling of a value that has several, such as `1.50` and `15e-1`."""
+def _normalized(text: str, type_: str) -> str:
+    """SQL that normalizes a value's text, so that `1.50` and `15e-1` compare equal."""
     if family(type_) == "time":
-        return _without(_without_last_zeros(_without(text, "Z$")), " 00:00:00$")
+        return _without(_without_trailing_zeros(_without(text, "Z$")), " 00:00:00$")
     if family(type_) == "number":
         written_out = f"toString(toDecimal256OrNull({text}, 38))"
         return (
             f"multiIf({text} = 'true', '1', {text} IN ('false', '-0'), '0',"
-            f" NOT positionCaseInsensitive({text}, 'e'), {_without_last_zeros(text)},"
+            f" NOT positionCaseInsensitive({text}, 'e'), {_without_trailing_zeros(text)},"
             f" toFloat64OrNull({written_out}) = toFloat64OrNull({text}), {written_out}, {text})"
         )
     return f"lower({text})" if type_ == "UUID" else text
@@ -135,5 +135,5 @@ def _without(text: str, pattern: str) -> str:
     return f"replaceRegexpOne({text}, {literal(pattern)}, '')"
 
 
-def _without_last_zeros(text: str) -> str:
+def _without_trailing_zeros(text: str) -> str:
     return rf"if(position({text}, '.') AND endsWith({text}, '0'), {_without(text, '[.]?0+$')}, {text})"

@@ -10,7 +10,7 @@ from xlsxwriter.utility import xl_col_to_name
 
 from headrace.arrow.batches import as_integers, flat
 from headrace.arrow.types import TIMESTAMP, base_type, sql_type
-from headrace.destinations.export.text import controls_in, holds_any, joined, spelled
+from headrace.destinations.export.text import controls_in, joined, may_contain, spelled
 
 _MAX_DIGITS = 15
 _MAX_EXPONENT = 307
@@ -33,7 +33,7 @@ def rows_xml(table: pa.Table, first_row: int, styles: Sequence[int]) -> pa.Array
 
 
 def _cells(field: pa.Field, values: pa.Array, style: int) -> pa.Array:
-    """Each cell from the end of its address on, or NULL where there is none."""
+    """Each cell's XML after its address, or NULL for an empty cell."""
     if pa.types.is_boolean(values.type):
         return pc.if_else(values, '" t="b"><v>1</v></c>', '" t="b"><v>0</v></c>')
     cells = joined(f'" s="{style}"><v>' if style else '"><v>', _numbers(field, values), "</v></c>")
@@ -44,7 +44,7 @@ def _cells(field: pa.Field, values: pa.Array, style: int) -> pa.Array:
 
 
 def _numbers(field: pa.Field, values: pa.Array) -> pa.Array:
-    """The number that stands for each value, or NULL where none does exactly."""
+    """Each value as a cell's number, or NULL if no number represents it exactly."""
     if values.type in (pa.date32(), TIMESTAMP):
         return _days(values)
     match base_type(sql_type(field)):
@@ -61,7 +61,7 @@ def _numbers(field: pa.Field, values: pa.Array) -> pa.Array:
 
 
 def _days(times: pa.Array) -> pa.Array:
-    """A cell keeps milliseconds."""
+    """Excel's serial day numbers. NULL for a time that is out of range, or finer than a millisecond."""
     ticks_in_a_day = 1 if times.type == pa.date32() else _MICROSECONDS_IN_A_DAY
     days, ticks = np.divmod(as_integers(times).fill_null(_FIRST_DAY * ticks_in_a_day - 1).to_numpy(), ticks_in_a_day)
     misfits = (days < _FIRST_DAY) | (days > _LAST_DAY) | (ticks % 1000 != 0)
@@ -69,10 +69,10 @@ def _days(times: pa.Array) -> pa.Array:
 
 
 def _escaped(text: pa.Array) -> pa.Array:
-    """A character that XML cannot hold is `_xHHHH_`, so text that looks like that must be escaped too."""
-    if holds_any(text, "_"):
+    """Escape text for XML. A character that XML cannot hold is `_xHHHH_`, so text of that form is escaped too."""
+    if may_contain(text, "_"):
         text = pc.replace_substring_regex(text, "_(x[0-9A-Fa-f]{4})", r"_x005F_\1")
     for character in ("&", "<", ">", *controls_in(text), "\ufffe", "\uffff"):
-        if holds_any(text, character):
+        if may_contain(text, character):
             text = pc.replace_substring(text, character, _ENTITIES.get(character, f"_x{ord(character):04X}_"))
     return text

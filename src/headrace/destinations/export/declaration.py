@@ -48,7 +48,7 @@ class Export(Destination):
         return Layout.of(Path(self.path).name, self.member, self.delimiter, self.header)
 
     def fingerprint(self) -> str:
-        return repr(self._layout())  # not the path, which may be spelled from the project's present place
+        return repr(self._layout())  # without the path, which may change when the project moves
 
     def address(self, context: Context) -> str:
         return f"the file {Target(self.path, context).name}"
@@ -61,7 +61,7 @@ class Export(Destination):
 
         target, layout = Target(self.path, change.context), self._layout()
         columns = change.ledger.last_load.destination.get("columns", [])
-        if not change.schema.names:  # a source with no rows may not tell its columns, and the header should stay
+        if not change.schema.names:  # an empty source may have no schema, so keep the last header
             change = replace(change, schema=pa.schema((name, pa.null()) for name in columns))
         before = 0
         if target.path.exists():

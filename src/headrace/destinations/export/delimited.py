@@ -1,4 +1,4 @@
-"""CSV and its relatives, as PostgreSQL writes them: a NULL is nothing, and empty text is `""`."""
+"""Delimited text, as PostgreSQL writes it: a NULL is an empty field, and empty text is `""`."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from headrace.arrow.batches import text_bytes
 from headrace.destinations.base import Change
 from headrace.destinations.export.layout import Layout
-from headrace.destinations.export.text import holds_any, joined, spelled, write_lines
+from headrace.destinations.export.text import joined, may_contain, spelled, write_lines
 
 
 def write(change: Change, layout: Layout, file: IO[bytes], scratch: Path) -> None:
@@ -20,14 +20,14 @@ def write(change: Change, layout: Layout, file: IO[bytes], scratch: Path) -> Non
 
 
 def _lines(columns: Iterable[pa.Array], delimiter: str) -> pa.Array:
-    """Arrow's own writer quotes all text, which the tools that cut lines at a delimiter do not expect."""
+    """Format rows as lines. Arrow's CSV writer quotes all text, which breaks tools that split at the delimiter."""
     *cells, last = (_quoted(spelled(column), delimiter).fill_null("") for column in columns)
     return joined(*cells, joined(last, "\n"), between=delimiter)
 
 
 def _quoted(text: pa.Array, delimiter: str) -> pa.Array:
     needs_quotes = pc.equal(text, "")
-    if holds_any(text, delimiter + '"\r\n\\'):
+    if may_contain(text, delimiter + '"\r\n\\'):
         # Alone on a line, \. ends a COPY.
         needs_quotes = pc.match_substring_regex(text, rf'[\x{ord(delimiter):02x}"\r\n]|^(\\\.)?$')
     if not needs_quotes.true_count:

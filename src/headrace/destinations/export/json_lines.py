@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from headrace.arrow.types import base_type, sql_type
 from headrace.destinations.base import Change
 from headrace.destinations.export.layout import Layout
-from headrace.destinations.export.text import controls_in, holds_any, joined, spelled, write_lines
+from headrace.destinations.export.text import controls_in, joined, may_contain, spelled, write_lines
 
 _NUMBER = r"^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$"
 
@@ -33,8 +33,8 @@ def _json(text: pa.Array, sql: str) -> pa.Array:
             return text
         case "numeric" | "real" | "double precision":  # JSON has no NaN or infinity, so those are strings
             return pc.if_else(pc.match_substring_regex(text, _NUMBER), text, _strings(text))
-        case "json" | "jsonb":  # in valid JSON a line break is only ever a space between values
-            return pc.replace_substring_regex(text, r"[\r\n]", " ") if holds_any(text, "\r\n") else text
+        case "json" | "jsonb":  # valid JSON has line breaks only as whitespace between values
+            return pc.replace_substring_regex(text, r"[\r\n]", " ") if may_contain(text, "\r\n") else text
         case "timestamp without time zone" | "timestamp with time zone":
             return _strings(pc.replace_substring(text, " ", "T", max_replacements=1))
     return _strings(text)
@@ -42,6 +42,6 @@ def _json(text: pa.Array, sql: str) -> pa.Array:
 
 def _strings(text: pa.Array) -> pa.Array:
     for character in ("\\", '"', *controls_in(text)):
-        if holds_any(text, character):
+        if may_contain(text, character):
             text = pc.replace_substring(text, character, json.dumps(character)[1:-1])
     return joined('"', text, '"')

@@ -1,4 +1,4 @@
-"""What an exported file's name and options say of its format and its packing."""
+"""An exported file's format and compression, from its name and options."""
 
 import shutil
 import stat
@@ -56,7 +56,7 @@ class Layout:
         return cls(_FORMATS[suffix], packing, str(inner), delimiter, header)
 
     def write(self, change: Change, file: IO[bytes], scratch: Path) -> None:
-        """The same rows always give the same bytes: no archive holds the time."""
+        """Write the file. The same rows always give the same bytes, as no archive stores a timestamp."""
         import gzip
         import zipfile
 
@@ -75,6 +75,6 @@ class Layout:
             entry = zipfile.ZipInfo(self.member)
             entry.compress_type = zipfile.ZIP_DEFLATED
             entry.external_attr = (stat.S_IFREG | 0o644) << 16
-            entry.file_size = size  # tells whether it needs ZIP64, which not every program reads
+            entry.file_size = size  # so that ZIP64, which not every program reads, is used only if needed
             with zipfile.ZipFile(file, "w") as archive, archive.open(entry, "w") as member:
                 shutil.copyfileobj(plain, member)

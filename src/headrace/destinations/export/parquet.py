@@ -22,7 +22,7 @@ def write(change: Change, layout: Layout, file: IO[bytes], scratch: Path) -> Non
 
 
 def _stored_type(field: pa.Field, change: Change) -> pa.DataType:
-    """A numeric that travels as text is a decimal, if one holds all its values."""
+    """A column's Parquet type. A numeric held as text becomes a decimal, if one holds all its values."""
     if not is_numeric_text(field):
         return field.type
     widest = pa.field(field.name, pa.decimal128(1, 0))

@@ -1,4 +1,4 @@
-"""A change's rows, as the formats take them."""
+"""Slicing a change's rows into tables for the format writers."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from headrace.destinations.base import Change
 
 
 def tables(change: Change, cells: int = 1 << 20) -> Iterator[pa.Table]:
-    """The rows with all the columns, in pieces that stay small when their gaps are spelled out."""
+    """The rows with the full schema, in slices of at most `cells`, which stay small with their nulls filled in."""
     step = cells // max(1, len(change.schema))
     rows = 0
     for batch in change.batches():

@@ -1,4 +1,4 @@
-"""The exported file on disk: whose it is, whether it was edited, and replacing it."""
+"""The exported file on disk: checking who wrote it and whether it was edited, and replacing it atomically."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ class Target:
         root = context.project.root
         named = Path(os.path.normpath(root / Path(path).expanduser()))
         self.name = str(named.relative_to(root) if named.is_relative_to(root) else named)
-        self.path = named.resolve()  # a link stays a link
+        self.path = named.resolve()  # replace a symlink's target, not the link
         self._context = context
 
     def condition(self, ledger: Ledger) -> Condition:
@@ -43,7 +43,7 @@ class Target:
         return "edited"
 
     def replace(self, write: Callable[[IO[bytes], Path], None], ledger: Ledger) -> tuple[bool, dict[str, str]]:
-        """Put what `write` gives in the file's place. Returns whether it differs, and what to know the file by."""
+        """Replace the file with the output of `write`. Returns whether it differs, and its hash and signature."""
         with self._scratch() as scratch:
             draft = scratch / "draft"
             with draft.open("w+b") as file:
@@ -56,15 +56,15 @@ class Target:
                 if not ledger.owner:
                     self._claim(content).touch()
                     sync(self._claim(content).parent)
-                self._keep_access(draft)
+                self._copy_permissions(draft)
                 publish(draft, self.path)
         return is_different, {"hash": content, "signature": _signature(self.path)}
 
     def _claim(self, content: str) -> Path:
-        """Says that Headrace wrote this content here, in case its first run is killed before there is a ledger."""
+        """A marker that Headrace wrote this content here, in case the first run is killed before it has a ledger."""
         return self._context.project.folder("exports") / digest(self.name, content)
 
-    def _keep_access(self, draft: Path) -> None:
+    def _copy_permissions(self, draft: Path) -> None:
         with suppress(FileNotFoundError, PermissionError):
             shutil.copymode(self.path, draft)
             status = self.path.stat()
@@ -72,7 +72,7 @@ class Target:
 
     @contextmanager
     def _scratch(self) -> Iterator[Path]:
-        """A private folder beside the file, as a rename needs. Its fixed name lets a killed run's be cleared."""
+        """A private folder beside the file, for an atomic rename. Its name is fixed, so a killed run's is removed."""
         place = self._context.project.folder("exports") if self._context.options.dry_run else self.path.parent
         scratch = place / f".headrace-{digest(self.path.name)}.tmp"
         shutil.rmtree(scratch, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""What the text formats share: values spelled out, and lines written in order."""
+"""What the text formats share: formatting values as text, and writing lines in order."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -16,27 +16,27 @@ from headrace.system.threads import in_threads
 
 
 def spelled(values: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """As text, with no exponent in a decimal."""
+    """The values as text, with no exponent in a decimal."""
     text = as_text(values)
-    if pa.types.is_decimal(values.type) and holds_any(text, "E"):
+    if pa.types.is_decimal(values.type) and may_contain(text, "E"):
         return pa.array([value and format(Decimal(value), "f") for value in text.to_pylist()], pa.string())
     return text
 
 
-def holds_any(text: pa.Array, characters: str) -> bool:
-    """Whether any value may hold one of these characters. It is far quicker than a search of each value."""
+def may_contain(text: pa.Array, characters: str) -> bool:
+    """Whether any value may contain one of these characters. Scans the buffer, far faster than value by value."""
     octets = text_bytes(text)
     return any((octets == character.encode()[0]).any() for character in characters)
 
 
 def controls_in(text: pa.Array) -> list[str]:
-    """The control characters that its values may hold."""
+    """The control characters that the values may contain."""
     octets = text_bytes(text)
     return list(map(chr, np.unique(octets[octets < ord(" ")]).tolist()))
 
 
 def joined(*pieces: pa.Array | str, between: str = "") -> pa.Array:
-    """Each row's pieces as one text, which is NULL if any of them is."""
+    """Concatenate each row's pieces. The result is NULL if any piece is."""
     return flat(pc.binary_join_element_wise(*pieces, between))
 
 

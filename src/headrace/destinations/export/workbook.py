@@ -1,4 +1,4 @@
-"""An Excel workbook. XlsxWriter makes it with only its header, since it would take the rows one cell at a time."""
+"""An Excel workbook. XlsxWriter writes all but the data rows, since it takes them slowly, one cell at a time."""
 
 import re
 import shutil
@@ -31,13 +31,13 @@ _MAX_CHARACTERS = 32_767
 _CELLS_AT_ONCE = 1 << 17
 _SHEET = "xl/worksheets/sheet1.xml"
 _NUMBER_FORMATS = {pa.date32(): "yyyy-mm-dd", TIMESTAMP: "yyyy-mm-dd hh:mm:ss"}
-_WAY_ON = "Export to .csv or .parquet, or make it smaller in the transform."
+_ADVICE = "Export to .csv or .parquet, or make it smaller in the transform."
 
 
 def write(change: Change, layout: Layout, file: IO[bytes], scratch: Path) -> None:
     for count, limit, what in ((change.rows, _MAX_ROWS, "rows"), (len(change.schema), _MAX_COLUMNS, "columns")):
         if count > limit:
-            raise HeadraceError(f"A sheet holds {limit:,} {what} of data, and there are {count:,}.", _WAY_ON)
+            raise HeadraceError(f"A sheet holds {limit:,} {what} of data, and there are {count:,}.", _ADVICE)
     members, styles = _without_rows(change.schema)
     extent = xl_range(0, 0, change.rows, max(0, len(change.schema) - 1)).encode()
     head, *tail = re.sub(rb'(?<=<dimension ref=")[^"]*', extent, members.pop(_SHEET)).partition(b"</sheetData>")
@@ -46,7 +46,7 @@ def write(change: Change, layout: Layout, file: IO[bytes], scratch: Path) -> Non
         sheet.writelines(text_bytes(rows).data for rows in in_threads(_jobs(change, styles)))
         sheet.writelines(tail)
         for name, content in members.items():
-            with archive.open(name, "w") as member:  # unlike `writestr`, it stores no time
+            with archive.open(name, "w") as member:  # unlike `writestr`, this stores no timestamp
                 member.write(content)
         with archive.open(_SHEET, "w", force_zip64=sheet.tell() > ZIP64_LIMIT) as member:
             sheet.seek(0)
@@ -80,7 +80,7 @@ def _jobs(change: Change, styles: list[int]) -> Iterator[Callable[[], pa.Array]]
 
 
 def _require_short_texts(table: pa.Table, rows_before: int) -> None:
-    """Excel counts in UTF-16, of which no text has more units than it has bytes in UTF-8."""
+    """Raise if a text is too long for a cell. Excel counts UTF-16 units, which never outnumber UTF-8 bytes."""
     for name, values in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_string(values.type) or pa.types.is_binary(values.type):
             text = spelled(values)
@@ -89,5 +89,5 @@ def _require_short_texts(table: pa.Table, rows_before: int) -> None:
                     raise HeadraceError(
                         f"A cell holds {_MAX_CHARACTERS:,} characters,"
                         f" and {name} has more in row {rows_before + row + 1:,}.",
-                        _WAY_ON,
+                        _ADVICE,
                     )

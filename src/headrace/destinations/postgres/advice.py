@@ -43,13 +43,13 @@ def advising(relation: Relation) -> Iterator[None]:
 
 
 def refuses_a_row(error: psycopg2.Error) -> bool:
-    """Whether a constraint, a trigger or a limit objects to some row's values."""
+    """Whether the error is a constraint, a trigger or a limit rejecting a row's values."""
     is_raised = error.diag.source_function == "exec_stmt_raise"  # a trigger may give its error any code
     return is_raised or (error.pgcode or "").startswith(("22", "23", "54000", "P0"))
 
 
 def advice(relation: Relation, error: psycopg2.Error) -> str:
-    """The way on, or nothing if a table has none of its own."""
+    """How to fix the error, or "" if there is no advice specific to tables."""
     if isinstance(error, errors.TooManyColumns):
         return _FEWER_COLUMNS
     if isinstance(error, errors.ProgramLimitExceeded) and error.diag.source_file == "hio.c":  # 54000 has other causes
@@ -87,8 +87,8 @@ def _for_a_row(relation: Relation, error: psycopg2.Error) -> str:
             "If another pipeline fills the table that the key refers to, name it in `after`."
             f" If not, mend the source's rows, or drop the key: {key.drop};"
         )
-    fate = "deletes them" if key.yielding_on_delete == "CASCADE" else "clears their reference"
+    fate = "deletes them" if key.cascading_on_delete == "CASCADE" else "clears their reference"
     return (
         f"Change or delete the rows of {table} that refer to it. Or let the key {key.name} give way, so that they"
-        f" follow a row that changes, and a row that leaves {fate}: {key.yielding};"
+        f" follow a row that changes, and a row that leaves {fate}: {key.cascading};"
     )

@@ -1,4 +1,4 @@
-"""A table's columns over time."""
+"""Schema evolution of a table: adding, dropping and retyping columns."""
 
 from dataclasses import dataclass, field
 
@@ -13,7 +13,7 @@ from headrace.contracts.parts import NeedsEveryPart
 from headrace.destinations.base import Change
 from headrace.destinations.postgres.copy import definitions
 from headrace.destinations.postgres.publications import is_published
-from headrace.destinations.postgres.relation import READER_PATIENCE, Relation
+from headrace.destinations.postgres.relation import DDL_LOCK_TIMEOUT, Relation
 from headrace.errors import HeadraceError, TransientError
 
 CREATED_AT = "created_at"
@@ -23,13 +23,13 @@ _NUMBERS = ("smallint", "integer", "bigint", "numeric", "real", "double precisio
 
 @dataclass
 class Columns:
-    """The types that the table's data columns will have, and the DDL that leads there."""
+    """The types that the table's data columns will have, and the DDL that applies them."""
 
     change: Change
     relation: Relation
     types: dict[str, str] = field(default_factory=dict)
     undecided: list[str] = field(default_factory=list)
-    """Columns whose old and new types do not hold each other's values. The values decide."""
+    """Columns whose stored type may not hold the incoming values. `decide` picks their types from the values."""
 
     def __post_init__(self) -> None:
         self._cursor = self.relation.cursor
@@ -54,7 +54,7 @@ class Columns:
                     self.undecided.append(name)
 
     def _known(self, sql: str | None, name: str) -> str | None:
-        """An extension's type, which is spelled with a "+", is kept only if the warehouse has it too."""
+        """Resolve an extension's type, marked with a "+". It falls back to text if the warehouse lacks it."""
         if sql is None or not sql.startswith("+"):
             return sql
         if one(self._cursor, "SELECT to_regtype(%s)", [base_type(sql[1:])]):
@@ -82,11 +82,13 @@ class Columns:
         return bool(self._lost) or any(self._stored.get(name) != sql for name, sql in self._wanted.items())
 
     def create(self) -> None:
-        """The table gets `_part` and `created_at` from `add_own`."""
+        """Create the table with its data columns. `add_own` adds `_part` and `created_at`."""
         self._cursor.execute(SQL("CREATE TABLE {} ({})").format(self.relation.sql, definitions(self.types)))
 
     def add_own(self, name: str, value: int | None = None) -> None:
-        """The rows that are already there get a value that is stored once, which makes a first load a fifth smaller."""
+        """Add `_part` or `created_at`. Existing rows share one stored default, which makes a first load a fifth
+        smaller.
+        """
         if name not in self.types:
             add = SQL(
                 "ALTER TABLE {0} ADD {1} {2}"
@@ -112,7 +114,7 @@ class Columns:
         self.change.guard_columns(str(self.relation), self._lost)
 
     def decide(self, staged: Composable) -> None:
-        """Settle the undecided columns, so that neither a stored value nor a staged one changes."""
+        """Pick a type for each undecided column that changes neither a stored value nor a staged one."""
         for name in self.undecided:
             stored, incoming = self._stored[name], self.types[name]
             ways = [(staged, incoming, stored), (self.relation.sql, stored, incoming)]
@@ -142,13 +144,13 @@ class Columns:
 
     @property
     def _stays(self) -> Composable:
-        """Whether a stored row outlives this change."""
+        """SQL for whether a stored row is kept by this change."""
         if self.change.scope.replaced is None or PART not in self._stored:
             return Literal(self.change.scope.replaced is not None)
         return SQL("coalesce(_part <> ALL({}::bigint[]), true)").format(Literal(array(self.change.scope.replaced)))
 
     def _attempt(self, statement: Composable) -> int | None:
-        """The rows that a statement gave, or None when the data or its types made it fail."""
+        """Run a statement under a savepoint. Returns its row count, or None after a data or cast error."""
         self._cursor.execute("SAVEPOINT attempt")
         try:
             self._cursor.execute(statement)
@@ -158,8 +160,8 @@ class Columns:
         return self._cursor.rowcount
 
     def alter(self) -> None:
-        """Readers wait from here until the commit. While this waits for a reader, later ones would queue behind it."""
-        self._cursor.execute(f"SET LOCAL lock_timeout = '{READER_PATIENCE}'")
+        """Apply the DDL, which blocks readers until the commit. The lock has a timeout, as readers queue behind it."""
+        self._cursor.execute(f"SET LOCAL lock_timeout = '{DDL_LOCK_TIMEOUT}'")
         try:
             for name in self._lost:
                 self._run(f"{name} was removed", SQL("DROP COLUMN {}").format(Identifier(name)))
@@ -191,7 +193,7 @@ class Columns:
         self.change.context.note(f"The column {what}.")
 
     def _add(self, name: str, sql: str) -> None:
-        # A subscriber never sees a default that stored rows get, so a published table's rows get theirs by an update.
+        # A new column's default is not replicated for existing rows, so a published table is filled by an UPDATE.
         by_update = self._definition(name) != sql and is_published(self.relation)
         column = definitions({name: sql if by_update else self._definition(name)})
         self._run(f"{name} was added, as {sql}", SQL("ADD COLUMN {}").format(column))
@@ -202,7 +204,7 @@ class Columns:
     def _change_type(self, name: str, sql: str) -> None:
         table, column = self.relation.sql, Identifier(name)
         self._cursor.execute(SQL("ALTER TABLE {} ALTER {} DROP DEFAULT").format(table, column))
-        if self._attempt(_retype(table, name, sql)) is None:  # then only the values that stay need converting
+        if self._attempt(_retype(table, name, sql)) is None:  # fall back to converting only the rows that are kept
             statement = SQL("ALTER TABLE {0} ALTER {1} TYPE {2} USING (CASE WHEN {3} THEN {1}::text END)::{2}")
             self._cursor.execute(statement.format(table, column, SQL(sql), self._stays))
         self.change.context.note(f"The column {name} changed from {self._stored[name]} to {sql}.")

@@ -8,7 +8,7 @@ from psycopg2.sql import SQL, Composable, Literal
 
 from headrace.clients.postgres.connection import array
 from headrace.destinations.postgres.pairing import Difference, differences
-from headrace.destinations.postgres.second_connection import copy_out_beside
+from headrace.destinations.postgres.second_connection import copy_out_concurrently
 from headrace.destinations.postgres.staging import STAGED, Staging
 from headrace.system.project import Project
 
@@ -19,10 +19,10 @@ UNOWNED = -1
 def compare(
     staging: Staging, parts: Collection[int] | None, project: Project, *, side_by_side: bool
 ) -> Iterator[Difference]:
-    """Compare the staged rows with those of `parts`, or of the whole table. The result comes a share at a time.
+    """Compare the staged rows with those of `parts`, or of the whole table. Yields a difference per hash found.
 
-    UNOWNED among `parts` may be claimed, and are never removed. With `side_by_side`, a second connection may hash the
-    stored rows, so this transaction must not have changed them.
+    If `parts` includes UNOWNED, those rows may move to a part, and are never removed. With `side_by_side`, a second
+    connection may hash the stored rows, so this transaction must not have changed them.
     """
     scratch, cursor = project.folder("loaded"), staging.cursor
     cursor.execute("SET LOCAL enable_seqscan = off")  # the statistics may be missing, and the rows asked for are few
@@ -30,16 +30,16 @@ def compare(
         of_stored = _hashes(staging, staging.relation.sql, _in_parts(parts))
         hash_staged = partial(cursor.copy_expert, _hashes(staging, STAGED, SQL("true")), staged)
         if side_by_side:
-            copy_out_beside(project, staging.relation, of_stored, stored, hash_staged)
+            copy_out_concurrently(project, staging.relation, of_stored, stored, hash_staged)
         else:
             cursor.copy_expert(of_stored, stored)
             hash_staged()
-        for share in differences(stored, staged, scratch):
-            yield share if parts is None else share._replace(removed=share.removed[share.removed["part"] != UNOWNED])
+        for found in differences(stored, staged, scratch):
+            yield (found if parts is None else found._replace(removed=found.removed[found.removed["part"] != UNOWNED]))
 
 
 def _in_parts(parts: Collection[int] | None) -> Composable:
-    """Whether the row of the table `t` belongs to these parts."""
+    """SQL for whether a row of the table `t` belongs to these parts."""
     if parts is None:
         return SQL("true")
     condition = (

@@ -80,7 +80,7 @@ def definitions(types: Mapping[str, str]) -> Composable:
 
 
 class _Stream:
-    """The file that the driver reads. The driver would hide an error of ours behind one of its own."""
+    """The file object that COPY reads. It raises our own errors again, as the driver would replace them."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._chunks = (chunk for part in ([_HEADER], chunks, [_TRAILER]) for chunk in part)
@@ -104,9 +104,9 @@ class _Stream:
 
 
 def _encode(batch: pa.Table, types: Mapping[str, str], ever_parsed: set[str]) -> _Encoded:
-    """A batch that sends any column as text sends all that an earlier one did, and adds its own to `ever_parsed`.
+    """Encode a batch for COPY. If it needs any column as text, it sends all of `ever_parsed` so, and adds its own.
 
-    Each set of such columns needs a temporary table, whose locks last until the commit. This keeps them few.
+    Each set of text columns needs a temporary table, whose locks last until the commit, so the sets must be few.
     """
     present = set(batch.schema.names)
     given = {name: flat(batch[name]) if name in present else pa.nulls(len(batch)) for name in types}
@@ -156,7 +156,7 @@ def _from_text(text: pa.Array, sql: str) -> pa.Array | None:
 
 
 def _from_2000(values: pa.Array) -> pa.Array:
-    """Dates and timestamps as PostgreSQL's integers. pgpq's own conversion does not know the infinities."""
+    """Dates and timestamps as PostgreSQL's integers, from 2000. pgpq's conversion does not handle infinity."""
     limit = INFINITY[values.type]
     numbers = as_integers(values)
     epoch = _DAYS_TO_2000 if values.type == pa.date32() else _DAYS_TO_2000 * 86_400_000_000

@@ -1,4 +1,4 @@
-"""Noticing that someone else has written to a table, and keeping its count of rows true."""
+"""Detecting that someone else has written to a table, and keeping its row count accurate."""
 
 from contextlib import suppress
 
@@ -18,7 +18,7 @@ _CREATE_TRIGGER = {
     _ROW_TRIGGER: "AFTER INSERT OR UPDATE OR DELETE ON {table} FOR EACH ROW"
     " WHEN (current_setting('headrace.loading', true) IS DISTINCT FROM {name}::regclass::oid::text)",
 }
-# Attaching a table to a parent, or detaching it, writes its columns' rows in the catalog anew, which changes `xmin`.
+# Attaching a table to a parent, or detaching it, rewrites its rows in pg_attribute, which changes `xmin`.
 _STRUCTURE = """
     md5(concat_ws('|', oid, relfilenode,
         (SELECT array_agg((attnum, attname, atttypid, atttypmod, xmin) ORDER BY attnum) FROM pg_attribute
@@ -29,13 +29,13 @@ _STRUCTURE = """
 
 
 def structure(relation: Relation) -> str:
-    """Changes with whatever can alter the rows unseen by the triggers: a restore, DDL, a parent, a paused trigger."""
+    """A hash that changes with anything that bypasses the triggers: a restore, DDL, a parent, a disabled trigger."""
     query = f"SELECT {_STRUCTURE} FROM pg_class WHERE oid = %(oid)s"
     return one(relation.cursor, query, {"triggers": list(_CREATE_TRIGGER), "oid": relation.oid()})
 
 
 def was_edited(relation: Relation, ledger: Ledger) -> bool:
-    """Whether it may differ from what the ledger records."""
+    """Whether the table may differ from what the ledger records."""
     query = f"""
         SELECT {_STRUCTURE} IS DISTINCT FROM %(known)s
             OR EXISTS (SELECT FROM headrace.edits WHERE relation = %(oid)s)
@@ -46,9 +46,9 @@ def was_edited(relation: Relation, ledger: Ledger) -> bool:
 
 
 def start_loading(relation: Relation, ledger: Ledger) -> bool:
-    """Keep DDL out, mark this transaction's writes as Headrace's own, and clear the record of edits.
+    """Lock out DDL, mark this transaction's writes as Headrace's own, and clear the record of edits.
 
-    Returns whether there were any. One that is not yet committed stays on record for the next run.
+    Returns whether the table was edited. An uncommitted edit stays on record for the next run.
     """
     cursor = relation.cursor
     cursor.execute(SQL("LOCK TABLE ONLY {} IN ROW EXCLUSIVE MODE").format(relation.sql))
@@ -61,7 +61,7 @@ def start_loading(relation: Relation, ledger: Ledger) -> bool:
 
 
 def watch(relation: Relation) -> None:
-    """Put the triggers in place, unless they are. Only a table that has a parent needs the one for rows."""
+    """Create the triggers that record edits, if missing. Only a table with a parent needs the row trigger."""
     cursor = relation.cursor
     cursor.execute(
         "SELECT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = %(oid)s),"

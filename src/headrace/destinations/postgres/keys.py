@@ -5,7 +5,7 @@ from typing import NamedTuple
 from headrace.destinations.postgres.relation import Relation
 
 _ACTIONS = {"c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
-"""By the catalog's letter, those that write to the referring rows. The others refuse the change."""
+"""The referential actions that write to the referring rows, by catalog code. The others refuse the change."""
 
 
 class UniqueKey(NamedTuple):
@@ -19,9 +19,9 @@ class UniqueKey(NamedTuple):
 class ForeignKey(NamedTuple):
     name: str
     table: str
-    """The one that refers, like `public.orders`."""
+    """The referring table, like `public.orders`."""
     oid: int
-    """Of that table."""
+    """The referring table's oid."""
     is_incoming: bool
     is_outgoing: bool
     on_update: str
@@ -30,7 +30,7 @@ class ForeignKey(NamedTuple):
     drop: str
     """The statement that drops it."""
     definition: str
-    """Without its actions and its timing."""
+    """The constraint's SQL, without its referential actions and its DEFERRABLE clause."""
     timing: str
 
     @property
@@ -39,18 +39,18 @@ class ForeignKey(NamedTuple):
         return self.on_update in _ACTIONS or self.on_delete in _ACTIONS
 
     @property
-    def yielding_on_delete(self) -> str:
+    def cascading_on_delete(self) -> str:
         return _ACTIONS.get(self.on_delete, "SET NULL" if self.is_nullable else "CASCADE")
 
     @property
-    def yielding(self) -> str:
-        """The statement that makes it follow each change, where it now refuses."""
-        actions = f"ON UPDATE {_ACTIONS.get(self.on_update, 'CASCADE')} ON DELETE {self.yielding_on_delete}"
+    def cascading(self) -> str:
+        """The statement that recreates the key to cascade or set null, where it now refuses a change."""
+        actions = f"ON UPDATE {_ACTIONS.get(self.on_update, 'CASCADE')} ON DELETE {self.cascading_on_delete}"
         return f"{self.drop}, ADD {self.definition} {actions}{self.timing}"
 
 
 def unique_keys(relation: Relation) -> list[UniqueKey]:
-    """Those on plain columns, with the primary key first and the rest in the order of their columns."""
+    """The unique keys on plain columns: the primary key first, then the rest in column order."""
     relation.cursor.execute(
         """
         SELECT relname,

@@ -32,12 +32,12 @@ from headrace.destinations.postgres.writers.replace import Differing, replace_ro
 _MANY_ROWS = 100_000
 _PART = {PART: "bigint"}
 _CHECK_DEFERRED = "SET CONSTRAINTS ALL IMMEDIATE"
-"""Now, and not at the commit, where a refusal could not be explained and a dry run would not meet it."""
-_MAKE_WAY = """
+"""Checks deferred constraints early. At the commit, an error could not be explained and a dry run would miss it."""
+_CLEAN_UP = """
     DROP TABLE IF EXISTS pg_temp.headrace_staged, pg_temp.headrace_steps, pg_temp.headrace_winners;
     SET LOCAL enable_seqscan TO DEFAULT;
 """
-"""For the next stream's table, which is loaded in the same transaction."""
+"""Cleans up for the next stream's table, which is loaded in the same transaction."""
 _SETTINGS = """
     SET LOCAL work_mem = '64MB'; SET LOCAL enable_tidscan = on;
     SELECT set_config(name, '128MB', true) FROM pg_settings WHERE name = 'maintenance_work_mem' AND source = 'default';
@@ -81,7 +81,7 @@ class TableLoad:
             self.change.guard_shrinking(str(self.relation), rows)
             edits.watch(self.relation)
             if self.change.stream.name:
-                self.relation.cursor.execute(_MAKE_WAY + cast(Connection, self.relation.cursor.connection).preamble)
+                self.relation.cursor.execute(_CLEAN_UP + cast(Connection, self.relation.cursor.connection).preamble)
             memory = {
                 "oid": self.relation.oid(),
                 "structure": edits.structure(self.relation),
@@ -98,9 +98,9 @@ class TableLoad:
         if edited and change.is_part_of_a_mirror:
             raise NeedsEveryPart
         if change.context.options.dry_run and publications.lacks_identity(relation):
-            publications.try_to_give_identity(relation)  # a real run has committed that by now
+            publications.try_to_set_identity(relation)  # a real run has done this in `before_transaction`
         if tuple(change.ledger.last_load.destination.get("key", ())) not in ((), self.key):
-            deque(change.batches(), maxlen=0)  # wait for the last row, as readers wait from here on
+            deque(change.batches(), maxlen=0)  # wait for the last row first, since DROP INDEX blocks readers
             relation.drop_key_index()
         if not relation.is_ours(change.ledger):
             if PART in relation.columns():
@@ -115,13 +115,13 @@ class TableLoad:
         return relation.count() if edited or change.ledger.rows is None else change.ledger.rows
 
     def _create(self, columns: Columns) -> Applied:
-        """The first load."""
+        """Create the table and load it."""
         relation, only_part = self.relation, self.change.scope.only_part
         columns.create()
-        # A subscriber never sees a default that stored rows get, so a published table's rows are written whole.
+        # A new column's default is not replicated for existing rows, so a published table gets all its columns first.
         is_published = publications.is_published(relation)
         if is_published and publications.lacks_identity(relation):
-            publications.give_identity(relation)
+            publications.set_identity(relation)
         later: dict[str, int | None] = {CREATED_AT: None} if only_part is None else {PART: only_part, CREATED_AT: None}
         if self.key or is_published:
             later = {}
@@ -136,7 +136,7 @@ class TableLoad:
         return applied
 
     def _append(self, columns: Columns) -> Applied:
-        """If the table refuses a row, only the parts that have such rows are held."""
+        """Append the rows. If the table refuses some, only the parts that contain them are held."""
         cursor = self.relation.cursor
         cursor.execute("SAVEPOINT append")
         try:
@@ -170,8 +170,8 @@ class TableLoad:
         return Applied(added=added, removed=removed.total())
 
     def _differing(self, staging: Staging, *, side_by_side: bool) -> Differing:
-        shares = compare(staging, self.change.scope.replaced, self.change.context.project, side_by_side=side_by_side)
-        return with_moves_written(staging, shares)
+        buckets = compare(staging, self.change.scope.replaced, self.change.context.project, side_by_side=side_by_side)
+        return with_moves_written(staging, buckets)
 
     def _add(self, types: dict[str, str], *, is_new: bool = False) -> Applied:
         """Copy the rows straight into the table."""
@@ -186,7 +186,7 @@ class TableLoad:
         return merge_rows(self.change, self.relation, self.key, self.order_by, stage, is_new=is_new)
 
     def _stage(self, columns: Columns, batches: Iterable[pa.Table], *, is_new: bool = False) -> Staging:
-        """Copy the rows aside, and only then change the table's columns, which makes readers wait."""
+        """Copy the rows to the staging table, and only then alter the table's columns, which blocks readers."""
         types = columns.types | _PART | ({ORDER: "bigint"} if self.key else {})
         create = SQL("CREATE TEMP TABLE {} ({}) ON COMMIT DROP").format(STAGED, definitions(types))
         self.relation.cursor.execute(create)

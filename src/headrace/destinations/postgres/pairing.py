@@ -1,4 +1,4 @@
-"""Pairing stored rows with staged rows by their hashes, as multisets and in flat memory."""
+"""Pairing stored rows with staged rows by their hashes, as multisets and in bounded memory."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,15 +23,15 @@ class Difference(NamedTuple):
     removed: np.ndarray
     added: np.ndarray
     moved: np.ndarray
-    """Stored rows that another part now gives, with that part."""
+    """Stored rows that now belong to another part, with the new part."""
 
 
 def differences(stored: IO[bytes], staged: IO[bytes], scratch: Path) -> Iterator[Difference]:
-    """Compare two files of binary COPY, a share of the hashes at a time."""
-    shares = 1 + max(file.seek(0, 2) for file in (stored, staged)) // (_WIRE.itemsize * ROWS_IN_MEMORY)
+    """Compare two files of binary COPY, one hash bucket at a time."""
+    buckets = 1 + max(file.seek(0, 2) for file in (stored, staged)) // (_WIRE.itemsize * ROWS_IN_MEMORY)
     with TemporaryFile(dir=scratch) as old_spill, TemporaryFile(dir=scratch) as new_spill:
-        for old, new in zip(_shares(stored, shares, old_spill), _shares(staged, shares, new_spill), strict=True):
-            # Rows that stay in their part pair up first, so that a twin in another part does not move them.
+        for old, new in zip(_buckets(stored, buckets, old_spill), _buckets(staged, buckets, new_spill), strict=True):
+            # Pair rows within their part first, so that a duplicate in another part does not move them.
             same_old, same_new = _pairs(*(rows["hash"] + rows["part"].astype("u8") * _SPREAD for rows in (old, new)))
             old, new = np.delete(old, same_old), np.delete(new, same_new)
             from_old, to_new = _pairs(old["hash"], new["hash"])
@@ -44,23 +44,23 @@ def _pairs(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     """The positions in both arrays of equal keys, each key paired at most once."""
     left_order, right_order = np.argsort(left), np.argsort(right)
     left, right = left[left_order], right[right_order]
-    twins_before = np.arange(len(left)) - np.searchsorted(left, left)
-    partner = np.searchsorted(right, left) + twins_before
+    duplicates_before = np.arange(len(left)) - np.searchsorted(left, left)
+    partner = np.searchsorted(right, left) + duplicates_before
     found = partner < len(right)
     found[found] = right[partner[found]] == left[found]
     return left_order[found], right_order[partner[found]]
 
 
-def _shares(file: IO[bytes], count: int, spill: IO[bytes]) -> Iterator[np.ndarray]:
+def _buckets(file: IO[bytes], count: int, spill: IO[bytes]) -> Iterator[np.ndarray]:
     if count == 1:
         yield np.concatenate([np.empty(0, _ROW), *_chunks(file)])
         return
     bounds = []
     for rows in _chunks(file):
-        share = (rows["hash"] >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
-        starts = np.concatenate([[0], np.cumsum(np.bincount(share.astype(np.int64), minlength=count))])
+        bucket = (rows["hash"] >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
+        starts = np.concatenate([[0], np.cumsum(np.bincount(bucket.astype(np.int64), minlength=count))])
         bounds.append(spill.tell() + starts * _ROW.itemsize)
-        spill.write(rows[np.argsort(share.astype(np.uint16), kind="stable")].data)
+        spill.write(rows[np.argsort(bucket.astype(np.uint16), kind="stable")].data)
     for number in range(count):
         pieces = [np.empty(0, _ROW)]
         for starts in bounds:

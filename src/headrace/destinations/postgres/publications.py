@@ -1,10 +1,10 @@
-"""A table that logical replication publishes."""
+"""Giving a replica identity to a table that logical replication publishes."""
 
 from psycopg2.errors import InsufficientPrivilege, LockNotAvailable
 from psycopg2.sql import SQL
 
 from headrace.clients.postgres.connection import one
-from headrace.destinations.postgres.relation import READER_PATIENCE, Relation
+from headrace.destinations.postgres.relation import DDL_LOCK_TIMEOUT, Relation
 
 # A partition may be listed under one of its parents.
 _PUBLICATIONS = """
@@ -18,7 +18,7 @@ def is_published(relation: Relation) -> bool:
 
 
 def lacks_identity(relation: Relation) -> bool:
-    """Whether the server would refuse to update or delete a row, as a subscriber could not tell which row is meant."""
+    """Whether the table publishes updates or deletes with no replica identity, so that the server refuses them."""
     query = f"""
         SELECT true FROM pg_class c
         WHERE oid = %s AND pg_get_replica_identity_index(oid) IS NULL AND relreplident <> 'f'
@@ -27,15 +27,15 @@ def lacks_identity(relation: Relation) -> bool:
     return bool(one(relation.cursor, query, [relation.oid()]))
 
 
-def give_identity(relation: Relation) -> None:
-    """Readers wait from here until the transaction ends."""
+def set_identity(relation: Relation) -> None:
+    """Set REPLICA IDENTITY FULL, which blocks readers until the transaction ends."""
     relation.cursor.execute(SQL("ALTER TABLE ONLY {} REPLICA IDENTITY FULL").format(relation.sql))
 
 
-def try_to_give_identity(relation: Relation) -> None:
-    """Not if it is in use, or someone else's. A load that only adds rows goes through all the same."""
+def try_to_set_identity(relation: Relation) -> None:
+    """Set the replica identity, unless the table is busy or another role's. Inserts work without one."""
     try:
-        relation.cursor.execute(f"SAVEPOINT identity; SET LOCAL lock_timeout = '{READER_PATIENCE}'")
-        give_identity(relation)
+        relation.cursor.execute(f"SAVEPOINT identity; SET LOCAL lock_timeout = '{DDL_LOCK_TIMEOUT}'")
+        set_identity(relation)
     except (LockNotAvailable, InsufficientPrivilege):
         relation.cursor.execute("ROLLBACK TO identity")

@@ -9,8 +9,8 @@ from headrace.clients.postgres.connection import Cursor, one
 from headrace.contracts.ledger import Ledger
 from headrace.errors import HeadraceError
 
-READER_PATIENCE = "3s"
-"""How long DDL waits for a reader. Later readers queue behind it meanwhile."""
+DDL_LOCK_TIMEOUT = "3s"
+"""How long DDL waits for a reader's lock. Later readers queue behind the DDL meanwhile."""
 _KEY_INDEX = "headrace_key_"
 
 
@@ -47,7 +47,7 @@ class Relation:
         return oid
 
     def columns(self) -> dict[str, str]:
-        """Each column's type, in the table's order. Generated columns are not Headrace's to fill."""
+        """Each column's type, in the table's order, without generated columns."""
         self.cursor.execute(
             "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute"
             " WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum",
@@ -65,7 +65,7 @@ class Relation:
         )
 
     def adopted_text(self, ledger: Ledger) -> list[str]:
-        """The text columns that it had before Headrace first loaded it."""
+        """The text columns that the table had before Headrace first loaded it."""
         if self.is_ours(ledger):
             return ledger.last_load.destination.get("adopted_text", [])
         return [name for name, sql in self.columns().items() if sql.partition("(")[0] in ("text", "character varying")]
@@ -74,7 +74,7 @@ class Relation:
         return bool(one(self.cursor, "SELECT true FROM pg_namespace WHERE nspname = %s", [self.schema]))
 
     def create_schema(self) -> None:
-        """Unless another pipeline does so first. Call it in a transaction, which others wait for."""
+        """Create the schema if it is missing. Call this in a transaction, whose lock other pipelines wait for."""
         self.cursor.execute(
             "SELECT pg_advisory_xact_lock(hashtextextended('headrace schema ' || %s, 0))", [self.schema]
         )
@@ -82,7 +82,7 @@ class Relation:
             self.cursor.execute(SQL("CREATE SCHEMA {}").format(Identifier(self.schema)))
 
     def in_stand_in_schema(self) -> "Relation":
-        """For a dry run. Were it to create the real schema, other runs would wait until it has rolled back."""
+        """This table in a throwaway schema, for a dry run. Creating the real schema would block other runs."""
         stand_in = f"headrace_dry_run_{secrets.token_hex(8)}"
         self.cursor.execute(SQL("CREATE SCHEMA {}").format(Identifier(stand_in)))
         return replace(self, stand_in=stand_in)
@@ -100,7 +100,7 @@ class Relation:
             self.cursor.execute(SQL("CREATE {} ON {} ({})").format(kind, self.sql, names))
 
     def drop_key_index(self) -> None:
-        """The one that a merge made, if there is one."""
+        """Drop the unique index that a merge created, if there is one."""
         query = "SELECT indexrelid::regclass::text FROM pg_index JOIN pg_class ON oid = indexrelid WHERE indrelid = %s"
         if index := one(self.cursor, query + " AND starts_with(relname, %s)", [self.oid(), _KEY_INDEX]):
             self.cursor.execute(SQL("DROP INDEX {}").format(SQL(index)))

@@ -1,4 +1,4 @@
-"""Reading a table on a second connection while the first is busy, if one can be had at once."""
+"""Reading a table on a second connection while the first is busy, if one is available in time."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -14,10 +14,10 @@ from headrace.system.project import Project
 from headrace.warehouse.access import connect_to_warehouse
 
 
-def copy_out_beside(
+def copy_out_concurrently(
     project: Project, relation: Relation, query: Composable, file: IO[bytes], meanwhile: Callable[[], object]
 ) -> None:
-    """Run a COPY that reads the table, which this transaction must not have changed, and `meanwhile` too.
+    """Run a COPY of the table concurrently with `meanwhile`. This transaction must not have changed the table.
 
     If the second connection has not begun by the time that `meanwhile` ends, or if it fails, the first does the COPY.
     """
@@ -25,9 +25,9 @@ def copy_out_beside(
 
     def copy() -> None:
         succeeded = False
-        # Whatever fails here, the first connection takes over, and meets any error that matters.
+        # On any error, the first connection does the COPY, and raises the error if it recurs.
         with suppress(Exception), closing(connect_to_warehouse(project)) as second, transaction(second.cursor()):
-            # DDL that waits for the load would make this wait too, and the load waits for this.
+            # NOWAIT avoids a deadlock: this would queue behind DDL that waits for the load, which waits for this.
             second.cursor().execute(SQL("LOCK TABLE ONLY {} IN ACCESS SHARE MODE NOWAIT").format(relation.sql))
             if copied.set_running_or_notify_cancel():
                 second.cursor().copy_expert(query, file)

@@ -12,8 +12,8 @@ from headrace.destinations.postgres.relation import Relation
 
 STAGED = Identifier("pg_temp", "headrace_staged")
 
-# PostgreSQL's own equality and hashes take -0 for 0 and a day for 24 hours, fold a bigint in half, and ignore a
-# numeric's sign and scale. These forms tell any two values apart. Other types are compared as text.
+# PostgreSQL's equality and hash functions treat -0 as 0 and a day as 24 hours, fold a bigint to 32 bits, and ignore a
+# numeric's sign and scale. These forms distinguish any two values. Other types are compared as text.
 _EXACT_FORMS = {
     **dict.fromkeys(("smallint", "integer", "boolean", "date", "uuid", "bytea", "text", "character varying"), "{}"),
     "bigint": "int8send({})",
@@ -29,9 +29,9 @@ _EXACT_FORMS = {
 class Staging:
     relation: Relation
     types: Mapping[str, str]
-    """Of the data's columns, in both tables."""
+    """The data columns' types, which are the same in the staging table and the target."""
     own_scale: frozenset[str]
-    """The numeric columns in which `1.50` differs from `1.5`. In others, the zeros depend on the rest of the batch."""
+    """The numeric columns in which `1.50` differs from `1.5`. In others, trailing zeros depend on the batch."""
     samples: dict[str, list[dict[str, str | None]]] | None
     """Collects a few of the changed rows, in a dry run."""
 

@@ -73,7 +73,7 @@ class Table(Destination):
             return "intact"
         if context.mode.equals_source or oid != ledger.last_load.destination.get("oid"):
             return "edited"
-        with transaction(context.cursor), advising(relation):  # edits stay, but a table that was emptied lacks parts
+        with transaction(context.cursor), advising(relation):  # edits are kept, but an emptied table is reloaded
             return "edited" if ledger.rows and relation.is_empty() else "edits stay"
 
     def accept_edits(self, context: Context, ledger: Ledger) -> Applied:
@@ -94,7 +94,7 @@ class Table(Destination):
                 relation.create_schema()
         elif publications.lacks_identity(relation):
             with transaction(relation.cursor):
-                publications.try_to_give_identity(relation)
+                publications.try_to_set_identity(relation)
 
     def text_columns(self, context: Context, ledger: Ledger) -> list[str]:
         return [] if context.mode.equals_source else Relation.named(context.cursor, self.name).adopted_text(ledger)

@@ -1,6 +1,6 @@
-"""Writing a difference to a table that foreign keys refer to, where deleting a row would fail or take others along.
+"""Writing a difference to a table that foreign keys refer to, where deleting a row would fail or cascade.
 
-A row that leaves and one that arrives with the same key are one row, which is updated in place.
+A removed row and an added row with the same key become one UPDATE.
 """
 
 from collections import Counter
@@ -19,7 +19,7 @@ from headrace.destinations.postgres.writers.replace import Differing, count_by_p
 from headrace.errors import HeadraceError
 
 _COLUMNS_AT_ONCE = 800  # a join's row holds each twice, and at most 1,664 values
-# Each step holds the place of a stored row to delete, of a staged row to insert, or of both for an update.
+# Each step holds the ctid of a stored row to delete, of a staged row to insert, or of both for an update.
 _CREATE_STEPS = "CREATE TEMP TABLE headrace_steps (stored tid, staged tid, part bigint) ON COMMIT DROP"
 _INDEX_STEPS = """
     CREATE INDEX ON {steps} (stored); CREATE INDEX ON {steps} (staged); CREATE INDEX ON {steps} (part);
@@ -39,7 +39,7 @@ _PAIR = """
     UPDATE {steps} step SET stored = pairs.stored FROM pairs WHERE step.staged = pairs.staged;
     ANALYZE {steps}
 """
-_STEP_ASIDE = f"""
+_SET_SPARE_VALUES = f"""
     WITH blocking AS (
         SELECT step.*, row_number() OVER () AS number FROM {_UPDATES}
         WHERE ROW({{stored_key}}) IS DISTINCT FROM ROW({{staged_key}})
@@ -49,8 +49,9 @@ _STEP_ASIDE = f"""
         WHERE t.ctid = blocking.stored RETURNING t.ctid AS stored, blocking.staged)
     UPDATE {{steps}} step SET stored = aside.stored FROM aside WHERE step.staged = aside.staged
 """
-# Unique keys are checked row by row, so the counts are taken in this order. Foreign keys are checked, and act, at the
-# end of the statement, so a row may refer to one that arrives with it, or stop referring to one that leaves.
+# Unique keys are checked row by row, so the final SELECT forces the order: delete, update, insert. Foreign keys are
+# checked, and act, at the end of the statement, so a row may refer to one that is inserted with it, or stop referring
+# to one that is deleted.
 _WRITE = """
     WITH removed AS (
         DELETE FROM ONLY {table} t USING {steps} step
@@ -83,7 +84,7 @@ class Written(NamedTuple):
 
 
 class Steps:
-    """A difference, held in the server, so that all of it or one part's share can be written in one statement."""
+    """A difference in a temporary table, so that all of it, or one part of it, can be written in one statement."""
 
     def __init__(self, staging: Staging, differing: Differing, foreign_keys: Sequence[ForeignKey]) -> None:
         self._staging = staging
@@ -92,8 +93,8 @@ class Steps:
         self._keys = [key for key in unique_keys(staging.relation) if staging.types.keys() >= set(key.columns)]
         self._identifying = _identifying(self._keys) if any(key.is_incoming for key in foreign_keys) else []
         self.leaving: Counter[int] = Counter()
-        """By part, the stored rows that are deleted or updated."""
-        self.stepped_aside = 0
+        """How many stored rows are deleted or updated, by part."""
+        self.temporary_updates = 0
         """How many updates it took to let rows exchange unique values."""
         self._fill(differing)
         for key in self._identifying:
@@ -109,14 +110,16 @@ class Steps:
         insert = "INSERT INTO {steps} ({side}, part) SELECT * FROM unnest({places}, {parts}::bigint[])"
         for gone, new in differing:
             self.leaving.update(count_by_part(gone))
-            for side, share in (("stored", gone), ("staged", new)):
-                for rows in in_pieces(share):
+            for side, bucket in (("stored", gone), ("staged", new)):
+                for rows in in_pieces(bucket):
                     parts = Literal(array(rows["part"].tolist()))
                     self._cursor.execute(self._sql(insert, side=SQL(side), places=ctids(rows["place"]), parts=parts))
         self._cursor.execute(self._sql(_INDEX_STEPS))
 
     def _changed_columns(self) -> list[str]:
-        """Only these are assigned, as an identity column refuses even its own value."""
+        """The columns that any update changes. Only these are assigned, as an identity column refuses any
+        assignment.
+        """
         names, exact = list(self._staging.types), self._staging.exact
         tests = [SQL("bool_or({} IS DISTINCT FROM {})").format(exact("t", name), exact("s", name)) for name in names]
         differs: list[bool | None] = []
@@ -126,9 +129,9 @@ class Steps:
         return list(compress(names, differs))
 
     def may_delete_a_changed_row(self) -> bool:
-        """Whether a row to delete and one to insert differ only in their unique keys, or there is no key to tell.
+        """Whether a row to delete and one to insert differ only in their unique keys, or there is no key to match by.
 
-        A primary key settles it: with another, it is another row.
+        Always false with a primary key: a different key means a different row.
         """
         keyed = {name for key in self._identifying for name in key.columns}
         others = [name for name in self._staging.types if name not in keyed] if keyed else []
@@ -139,13 +142,13 @@ class Steps:
         return one(self._cursor, self._sql(query, old=old, new=new))
 
     def free_unique_values(self) -> None:
-        """Give a spare value to each row whose unique value another is about to take, as when two rows swap theirs."""
+        """Give a temporary value to each row whose unique value another row is about to take, as in a swap."""
         for key in self._keys:
             spares = [spare for name in key.columns if name in self._changed and (spare := self._spare(name))]
             if key.is_deferrable or not spares:
                 continue
             try:
-                self._cursor.execute(self._sql(_STEP_ASIDE, spares=SQL(", ").join(spares), **_both_sides(key)))
+                self._cursor.execute(self._sql(_SET_SPARE_VALUES, spares=SQL(", ").join(spares), **_both_sides(key)))
             except (psycopg2.IntegrityError, psycopg2.DataError) as error:
                 if any(each.is_incoming and each.name == error.diag.constraint_name for each in self._foreign_keys):
                     raise
@@ -154,10 +157,10 @@ class Steps:
                     f" and no other value can stand in meanwhile: {error.diag.message_primary}.",
                     f"Drop {key.name}, run again, and create it anew.",
                 ) from None
-            self.stepped_aside += self._cursor.rowcount
+            self.temporary_updates += self._cursor.rowcount
 
     def _spare(self, name: str) -> Composable | None:
-        """An assignment. NULL passes most constraints, but the rows that refer to it would lose track of it."""
+        """An assignment of a temporary value. NULL passes most constraints, but would detach the referring rows."""
         sql = self._staging.types[name]
         is_referenced = any(key.is_referenced and name in key.columns for key in self._keys)
         takes_null = not is_referenced and self._staging.relation.is_nullable(name)
@@ -186,9 +189,9 @@ class Steps:
 
 
 def _identifying(keys: Sequence[UniqueKey]) -> list[UniqueKey]:
-    """The keys by which a changed row is known again.
+    """The keys that match a changed row with its stored version.
 
-    First those that others refer to, so that they keep their meaning. Then the primary key, or else any.
+    Referenced keys come first, so that references keep their meaning. Then the primary key, or else any unique key.
     """
     others = [key for key in keys if key.is_primary] or keys
     return [key for key in keys if key.is_referenced] + [key for key in others if not key.is_referenced]

@@ -63,7 +63,7 @@ def merge_rows(
         merge.drop_replaced_rows(change.scope.repeated)
     added, updated = merge.upsert(columns, into_empty=is_new) if columns else (0, 0)
     if must_be_unique and not is_new:
-        merge.follow_parts()
+        merge.update_parts()
     relation.index(key, unique=True)
     return Applied(added=added, updated=updated, removed=removed)
 
@@ -78,14 +78,14 @@ class Merge:
     key: Sequence[str]
     order_by: Sequence[str]
     part_names: Mapping[int, str] = field(default_factory=dict)
-    """Where the parts have an order."""
+    """Each part's name by id. Empty if the parts have no order."""
 
     @property
     def _same_key(self) -> Composable:
         return _each("t.{0} = s.{0}", self.key, " AND ")
 
     def require_unique_keys(self, unchanged: Collection[int]) -> None:
-        """For a source whose rows have no order, so that nothing says which of two is the later."""
+        """Raise if a key occurs twice. For a source whose rows have no order, so that neither duplicate can win."""
         cursor = self.staging.cursor
         twice = SQL("SELECT ROW({0})::text FROM {1} GROUP BY {0} HAVING count(*) > 1 LIMIT 1")
         if key := one(cursor, twice.format(_each("{}", self.key), STAGED)):
@@ -97,10 +97,10 @@ class Merge:
         if unchanged and one(
             cursor, elsewhere.format(self.staging.relation.sql, STAGED, self._same_key, Literal(array(unchanged)))
         ):
-            raise NeedsEveryPart  # the twin may be there still, or may have been deleted long ago
+            raise NeedsEveryPart  # only a full read shows whether the other row still exists
 
     def drop_replaced_rows(self, repeated: Collection[int]) -> None:
-        """A file with nothing new in it does not undo one that came later, or that has a later name."""
+        """Unstage the rows of unchanged files that would overwrite a file that was loaded later or has a later name."""
         delete = SQL(
             "DELETE FROM {} s USING ONLY {} t WHERE s._part = ANY({}::bigint[]) AND {} AND (t._part > s._part OR {}) {}"
         )
@@ -110,7 +110,7 @@ class Merge:
         )
 
     def upsert(self, columns: Mapping[int, frozenset[str]], *, into_empty: bool) -> tuple[int, int]:
-        """Merge the staged rows. `columns` are those that each part has. Returns (added, updated)."""
+        """Merge the staged rows. `columns` has each part's column names. Returns (added, updated)."""
         staging, table, shapes = self.staging, self.staging.relation.sql, set(columns.values())
         present = frozenset[str]().union(*shapes)
         names = [name for name in staging.types if name in present]
@@ -201,7 +201,7 @@ class Merge:
         return one(self.staging.cursor, query, [self.staging.relation.oid()])
 
     def update(self, names: Sequence[str], rows: Composable, condition: Composable) -> int:
-        """Give the stored rows `t` that differ from their twins `s` in `rows` the twins' values."""
+        """Update the stored rows `t` from the rows `s` in `rows` with the same key, where the values differ."""
         update = SQL("UPDATE ONLY {} t SET {} FROM {} s WHERE {} AND {} AND ROW({}) IS DISTINCT FROM ROW({})").format(
             self.staging.relation.sql,
             _each("{0} = s.{0}", [*(name for name in names if name not in self.key), "_part"]),
@@ -212,21 +212,21 @@ class Merge:
         )
         return self.staging.write("updated", update, "t")
 
-    def follow_parts(self) -> None:
+    def update_parts(self) -> None:
         """Record in which part each stored row was last seen, which `require_unique_keys` relies on."""
         follow = SQL("UPDATE ONLY {} t SET _part = s._part FROM {} s WHERE {} AND t._part IS DISTINCT FROM s._part")
         self.staging.cursor.execute(follow.format(self.staging.relation.sql, STAGED, self._same_key))
 
     @property
     def _has_later_name(self) -> Composable:
-        """Whether the stored row's file has a later name than the staged row's."""
+        """SQL for whether the stored row's file has a later name than the staged row's."""
         ranks = {part: rank for rank, part in enumerate(sorted(self.part_names, key=self.part_names.__getitem__))}
         return SQL("({0}::jsonb -> t._part::text) > ({0}::jsonb -> s._part::text)").format(Literal(json.dumps(ranks)))
 
     def _not_older(self) -> Composable:
-        """Whether the staged row's `order_by` is at least the stored row's, with NULL the lowest.
+        """SQL for whether the staged row's `order_by` is at least the stored row's, with NULL the lowest.
 
-        On a tie it wins, unless the stored row's file both came later and has a later name.
+        On a tie the staged row wins, unless the stored row's file both was loaded later and has a later name.
         """
         condition: Composable = SQL("(t._part > s._part AND {}) IS NOT TRUE").format(self._has_later_name)
         for name in reversed(self.order_by):

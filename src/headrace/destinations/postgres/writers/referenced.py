@@ -1,4 +1,4 @@
-"""Loading a table that foreign keys refer to, and answering for what those keys do to other rows."""
+"""Loading a table that foreign keys refer to, and guarding and reporting what their actions do to other rows."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ def write_referenced(change: Change, relation: Relation, steps: Steps, keys: Seq
     written = steps.write()
     deleted, updated = _writes(relation, keys)
     deleted -= deleted_before + Counter({str(relation): written.removed})
-    updated -= updated_before + Counter({str(relation): written.updated + steps.stepped_aside})
+    updated -= updated_before + Counter({str(relation): written.updated + steps.temporary_updates})
     touched = deleted + updated
     own_keys = [key for key in keys if key.is_outgoing and key.writes]
     if touched.pop(str(relation), 0) and own_keys:

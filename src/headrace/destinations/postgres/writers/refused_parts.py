@@ -13,14 +13,16 @@ from headrace.errors import HeadraceError
 
 
 def refused_parts(change: Change, relation: Relation, steps: Steps) -> dict[int, HeadraceError]:
-    """Write one part after another, and tell why some fail. Of two that conflict, the one loaded before wins."""
+    """Write the parts one by one, and return the error of each that fails. In a conflict, a part that was loaded before
+    wins.
+    """
     change.guard_protected(steps.leaving)
     relation.cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
     steps.free_unique_values()
     replaced = set(change.scope.replaced or ())
     parts = sorted(change.scope.part_names, key=lambda part: part not in replaced)
     refused = _try_each(relation, steps, parts)
-    if len(refused) < len(parts):  # a part may have needed a later one
+    if len(refused) < len(parts):  # retry, as a part may depend on a later one
         refused = _try_each(relation, steps, reversed(refused))
     return {
         part: explain(refused[part], f"the table {relation}, for {name}", advice(relation, refused[part]))

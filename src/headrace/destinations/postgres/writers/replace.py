@@ -14,7 +14,7 @@ from headrace.destinations.postgres.pairing import Difference
 from headrace.destinations.postgres.staging import STAGED, Staging
 
 _ROWS_AT_ONCE = 50_000
-# Each scattered change logs its whole page, if it is the first there since a checkpoint.
+# The first change to a page after a checkpoint logs the whole page, so scattered changes write much WAL.
 _COMPRESS_WAL = """
     SELECT set_config(name, CASE WHEN 'zstd' = ANY(enumvals) THEN 'zstd' ELSE 'on' END, true) FROM pg_settings
     WHERE name = 'wal_compression' AND setting = 'off' AND current_setting('is_superuser')::boolean
@@ -24,21 +24,21 @@ _COMPRESS_WAL = """
 class Replaced(NamedTuple):
     added: int
     removed: Counter[int]
-    """By part."""
+    """The number of deleted rows, by part."""
 
 
 Differing = Iterator[tuple[np.ndarray, np.ndarray]]
-"""The stored rows that must leave and the staged rows that must arrive, a share at a time."""
+"""The stored rows to delete and the staged rows to insert, one hash bucket at a time."""
 
 
-def with_moves_written(staging: Staging, shares: Iterable[Difference]) -> Differing:
-    """Give each row that only moved its new part. What is left of each share is for a writer."""
+def with_moves_written(staging: Staging, buckets: Iterable[Difference]) -> Differing:
+    """Update `_part` in the rows that only moved to another part, and yield the rows to delete and to insert."""
     staging.cursor.execute(_COMPRESS_WAL)
     move = SQL(
         "UPDATE ONLY {0} t SET _part = moved.part FROM unnest({1}, {2}::bigint[]) moved (place, part)"
         " WHERE t.ctid = moved.place AND t.ctid = ANY({1})"
     )
-    for removed, added, moved in shares:
+    for removed, added, moved in buckets:
         for rows in in_pieces(moved):
             parts = Literal(array(rows["part"].tolist()))
             staging.cursor.execute(move.format(staging.relation.sql, ctids(rows["place"]), parts))
@@ -46,7 +46,7 @@ def with_moves_written(staging: Staging, shares: Iterable[Difference]) -> Differ
 
 
 def replace_rows(staging: Staging, differing: Differing, scratch: Path) -> Replaced:
-    """Delete the rows that leave, and insert those that arrive."""
+    """Delete the removed rows, and insert the added ones."""
     table = staging.relation.sql
     names = SQL(", ").join(map(Identifier, [*staging.types, "_part"]))
     removed: Counter[int] = Counter()
@@ -58,7 +58,7 @@ def replace_rows(staging: Staging, differing: Differing, scratch: Path) -> Repla
                 delete = SQL("DELETE FROM ONLY {} t WHERE ctid = ANY({})")
                 staging.write("removed", delete.format(table, ctids(rows["place"])), "t")
             arriving.write(np.ascontiguousarray(new["place"]).data)
-        # After every removal, so that a unique index that someone added never sees a row's two versions.
+        # Insert after all deletes, so that a user's unique index never sees two versions of a row.
         arriving.seek(0)
         while places := arriving.read(8 * _ROWS_AT_ONCE):
             insert = SQL("INSERT INTO {0} AS t ({1}) OVERRIDING SYSTEM VALUE SELECT {1} FROM {2} WHERE ctid = ANY({3})")
