@@ -1,1 +1,1 @@
-"""The warehouse: reaching it, and the records that Headrace keeps in its schema `headrace`."""
+"""The warehouse: connecting to it, and the records that Headrace keeps in its schema `headrace`."""

@@ -11,7 +11,7 @@ from headrace.warehouse.migrations import migrate
 
 WAREHOUSE = "the warehouse"
 _SETTINGS = {
-    # Some values arrive as text, or are compared as text, and must be read and spelled one way.
+    # Some values are sent or compared as text, so their input and output formats must be fixed.
     "TimeZone": "UTC",
     "DateStyle": "ISO, YMD",
     "IntervalStyle": "postgres",
@@ -36,7 +36,7 @@ def warehouse_address(project: Project) -> Address:
 
 
 def connect_to_warehouse(project: Project) -> Connection:
-    """With the settings that a load needs, in each of its transactions."""
+    """A connection that applies a load's settings in each of its transactions."""
     return connect(warehouse_address(project), WAREHOUSE, _SETTINGS)
 
 
@@ -55,6 +55,6 @@ def money_digits(cursor: Cursor) -> int:
 
 
 def require_valid_settings() -> None:
-    """So that a malformed address is wrong usage, told once, and not a failure of each pipeline."""
+    """Check the warehouse's URL, so that a malformed one is one usage error and not a failure of each pipeline."""
     if address := Address.of("warehouse"):
         address.parameters()

@@ -19,7 +19,7 @@ from headrace.system.locks import is_locked, locked
 from headrace.system.project import Project
 from headrace.warehouse.programs import find_programs
 
-_PATIENCE = 120
+_TIMEOUT_SECONDS = 120
 _SETTINGS = """
 listen_addresses = ''
 max_connections = 200
@@ -32,7 +32,7 @@ log_min_messages = log  # without failed statements, which quote data and would 
 
 
 class Embedded:
-    """The server's processes inherit the lock `running.lock`, so it is held exactly while any of them lives."""
+    """The embedded server. Its processes inherit the lock `running.lock`, which is held while any of them lives."""
 
     def __init__(self, project: Project) -> None:
         self._home = project.folder("warehouse")
@@ -41,7 +41,7 @@ class Embedded:
         self._log = self._home / "server.log"
         identity = self._home.stat()
         self._uid, self._gid = _server_user(identity)
-        # A socket's path has about 100 bytes, so it cannot be in the project. This name survives moving the folder.
+        # A socket's path is limited to about 100 bytes, so it cannot be in the project. This name survives a move.
         self._sockets = Path(f"/tmp/headrace-{self._uid}-{identity.st_dev}-{identity.st_ino}")
 
     def start(self) -> Address:
@@ -89,7 +89,7 @@ class Embedded:
             return probe.connect_ex(str(self._sockets / ".s.PGSQL.5432")) == 0
 
     def _wait(self, condition: Callable[[], bool], complaint: str) -> None:
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not condition():
             if time.monotonic() > deadline:
                 raise TransientError(f"The embedded warehouse {complaint}.", f"See {self._log}.")
@@ -101,14 +101,14 @@ class Embedded:
         self._own(self._cluster.parent)
         self._own(self._sockets)
         if self._log.exists():
-            self._log.replace(self._log.with_name("previous.log"))  # it tells why the server went down
+            self._log.replace(self._log.with_name("previous.log"))  # it may show why the server stopped
         with self._log.open("wb") as log, locked(self._running) as running:
             if not made_by.exists():
                 self._create(programs, log, running)
             # No process holds the lock, so these are left from a kill or were copied along with the project.
             (self._cluster / "postmaster.pid").unlink(missing_ok=True)
             (self._sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
-            options = ["--wait", f"--timeout={_PATIENCE}", "-o", f"-p 5432 -k {self._sockets}"]
+            options = ["--wait", f"--timeout={_TIMEOUT_SECONDS}", "-o", f"-p 5432 -k {self._sockets}"]
             self._run([programs / "pg_ctl", "start", *options], self._cluster.name, log, running)
 
     def _create(self, programs: Path, log: IO[bytes], running: IO[bytes]) -> None:
@@ -151,7 +151,7 @@ class Embedded:
         folder = os.open(self._cluster.parent, os.O_RDONLY)
         path, as_user = str(self._cluster.parent), dict[str, Any]()
         if Path("/proc/self/fd").is_dir():
-            # The server is handed the folder itself: the project may move, and its parents may be closed to the server.
+            # Pass the folder by descriptor: the project may move, and the server's user may lack access to its parents.
             path = f"/proc/self/fd/{folder}"
         if os.geteuid() == 0:
             as_user = {"user": self._uid, "group": self._gid, "extra_groups": []}
@@ -177,7 +177,7 @@ class Embedded:
 
 
 def _server_user(home: os.stat_result) -> tuple[int, int]:
-    """Its user and group. PostgreSQL does not run as root, and root must not take a warehouse from its owner."""
+    """The server's uid and gid. PostgreSQL does not run as root, and root must not take over a user's warehouse."""
     if os.geteuid():
         return os.geteuid(), os.getegid()
     if home.st_uid:

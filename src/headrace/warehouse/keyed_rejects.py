@@ -1,7 +1,7 @@
 """The rejects of a merge, which are looked up by key.
 
-`key` is NULL until it has been worked out, and empty for a row that has none. The rejects that the open transaction
-added are those with `rejected_at = now()`.
+`key` is NULL until it has been computed, and empty for a row that has none. The rejects that the open transaction added
+are those with `rejected_at = now()`.
 """
 
 import json
@@ -31,7 +31,7 @@ class KeyedReject(NamedTuple):
 
 
 def without_key(cursor: Cursor, ledger: int, *, or_with: bool) -> Iterator[dict[str, Any]]:
-    """The original values of the rejects whose key is not worked out, or of all, by ctid, a batch at a time."""
+    """Batches of original values by ctid, for the rejects whose key is not yet computed, or for all."""
     cursor.execute(
         "DECLARE headrace_rejects CURSOR FOR"
         " SELECT ctid, original FROM headrace.rejects WHERE ledger = %s AND (%s OR key IS NULL)",
@@ -57,7 +57,7 @@ def set_keys(cursor: Cursor, versions: Mapping[str, Version]) -> None:
 
 
 def remove_mended(cursor: Cursor, ledger: int, parts: Collection[int]) -> None:
-    """These parts were read again. Of their earlier rejects, remove those with no key or with a new reject's."""
+    """Delete the earlier rejects of these reread parts that have no key, or the same key as a new reject."""
     cursor.execute(
         """
         DELETE FROM headrace.rejects old
@@ -70,7 +70,7 @@ def remove_mended(cursor: Cursor, ledger: int, parts: Collection[int]) -> None:
 
 
 def remove_repeated(cursor: Cursor, ledger: int, *, keyless_too: bool) -> None:
-    """Of the equal rows that several runs or parts gave, keep those of the last."""
+    """Deduplicate equal rejects from several runs or parts, keeping those of the latest."""
     cursor.execute(
         """
         DELETE FROM headrace.rejects WHERE ctid = ANY(ARRAY(

@@ -27,7 +27,7 @@ def read_ledger(cursor: Cursor, destination: str) -> Ledger:
 
 
 def ledgers_of(cursor: Cursor, owner: Owner, destination: str) -> list[Ledger]:
-    """That of the pipeline's present `destination`, or those of its streams."""
+    """The ledger of the pipeline's current `destination`, or the ledgers of its streams."""
     cursor.execute(
         f"SELECT id, {_COLUMNS} FROM headrace.ledgers"
         " WHERE (pipeline, adhoc) = (%s, %s) AND (destination = %s OR stream <> '') ORDER BY stream",
@@ -52,7 +52,7 @@ def read_parts(cursor: Cursor, ledger: Ledger) -> dict[str, Part]:
 
 
 def lock(cursor: Cursor, ledger: Ledger) -> None:
-    """Take the destination for this transaction, if its ledger is unchanged. A file lock covers only one machine."""
+    """Lock the destination for this transaction, on all machines. Raises LedgerMoved if the ledger has changed."""
     try:
         cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [ledger.destination])
     except LockNotAvailable:
@@ -63,9 +63,9 @@ def lock(cursor: Cursor, ledger: Ledger) -> None:
 
 
 def commit_so_far(cursor: Cursor, ledger: Ledger) -> None:
-    """Commit the open transaction and begin another, without letting go of the destination in between.
+    """Commit the open transaction and begin another, keeping the destination locked in between.
 
-    The session's lock lasts for this one message, during which no pooler gives the session to another client.
+    The session-level lock lasts for this one message, during which no pooler gives the session to another client.
     """
     preamble = cast(Connection, cursor.connection).preamble
     cursor.execute(
@@ -77,7 +77,7 @@ def commit_so_far(cursor: Cursor, ledger: Ledger) -> None:
 
 
 def write_ledger(cursor: Cursor, ledger: Ledger) -> int:
-    """Store it, apart from its parts. Returns its id."""
+    """Insert or update the ledger, without its parts. Returns its id."""
     assert ledger.owner
     values = (
         *(ledger.destination, *ledger.owner, ledger.generation, ledger.stamp, ledger.last_part, ledger.rows),
@@ -96,7 +96,7 @@ def write_stamp(cursor: Cursor, ledger: Ledger, stamp: str) -> None:
 
 
 def replace_parts(cursor: Cursor, ledger: int, old: Collection[int] | None, new: Iterable[Part]) -> None:
-    """Take the parts with the ids `old` out of a ledger, or all when it is None, and put `new` in."""
+    """Delete the ledger's parts with the ids `old`, or all if it is None, and insert `new`."""
     delete_by_part(cursor, "headrace.parts", "id", ledger, old)
     rows = io.StringIO()
     csv.writer(rows, quoting=csv.QUOTE_NONNUMERIC).writerows((ledger, *part) for part in new)
@@ -110,7 +110,7 @@ def replace_parts(cursor: Cursor, ledger: int, old: Collection[int] | None, new:
 
 
 def invalidate_parts(cursor: Cursor, ledger: int, ids: Collection[int] | None) -> None:
-    """Have these parts, or all, read again whatever their fingerprints, until a load records them anew."""
+    """Mark these parts, or all, to be read again whatever their fingerprints, until a load records them again."""
     cursor.execute(
         "UPDATE headrace.parts SET code = '' WHERE ledger = %(ledger)s AND (%(all)s OR id = ANY(%(ids)s::bigint[]))",
         {"ledger": ledger, "all": ids is None, "ids": array(ids or ())},

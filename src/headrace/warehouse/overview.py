@@ -1,4 +1,4 @@
-"""Read-only questions about what the pipelines have loaded and set aside."""
+"""Read-only queries on what the pipelines have loaded and rejected."""
 
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ def parts_of_older_code(cursor: Cursor, ledger: int, code: str) -> int:
 
 
 def reject_counts(cursor: Cursor, ledger: int) -> dict[str, int]:
-    """By reason, the most frequent first."""
+    """The number of rejects by reason, the most frequent first."""
     cursor.execute(
         "SELECT reason, count(*) FROM headrace.rejects WHERE ledger = %s GROUP BY 1 ORDER BY 2 DESC, 1", [ledger]
     )
@@ -40,7 +40,7 @@ def reject_counts(cursor: Cursor, ledger: int) -> dict[str, int]:
 
 
 def reject_samples(cursor: Cursor, ledger: int, count: int) -> list[Reject]:
-    """Taken from each reason in turn, so that a frequent one does not hide the others."""
+    """Up to `count` rejects, taken from each reason in turn, so that a frequent one does not hide the others."""
     cursor.execute(
         """
         SELECT part, line, reason, original FROM headrace.rejects WHERE ctid = ANY(ARRAY(
@@ -54,7 +54,7 @@ def reject_samples(cursor: Cursor, ledger: int, count: int) -> list[Reject]:
 
 
 def all_rejects_query(cursor: Cursor, ledger: int) -> str:
-    """For a spreadsheet: a name that it would take for a formula gets an apostrophe. `original` is JSON."""
+    """A query to export all rejects. Text that a spreadsheet would run as a formula gets an apostrophe."""
     return cursor.mogrify(
         """
         SELECT regexp_replace(part, %(formula)s, %(quoted)s) AS part, line,

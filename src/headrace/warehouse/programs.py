@@ -40,7 +40,7 @@ def _candidates() -> Iterator[Path]:
 
 
 def _major_version(folder: Path) -> int:
-    """0 when the server there cannot be run by the user who will run it, who is never root."""
+    """The major version of the server in `folder`, or 0 if the server's user, who is never root, cannot run it."""
     if os.geteuid() == 0 and not all(
         path.exists() and path.stat().st_mode & 0o001 for path in (folder, *folder.parents)
     ):
@@ -57,7 +57,7 @@ def _major_version(folder: Path) -> int:
 
 def _cache() -> Path:
     if os.geteuid() == 0:
-        return Path("/var/cache/headrace")  # root's home is closed to the user who runs the server
+        return Path("/var/cache/headrace")  # the server's user cannot read root's home
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "headrace"
 
 

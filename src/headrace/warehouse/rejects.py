@@ -1,4 +1,4 @@
-"""The table `headrace.rejects`: rows that were set aside, until their source is mended."""
+"""The table `headrace.rejects`: rows that were set aside, until their source is fixed."""
 
 import csv
 import io
@@ -38,7 +38,7 @@ def count_rejects(cursor: Cursor, ledger: int, parts: Collection[int], reasons: 
 
 
 def withhold(cursor: Cursor, ledger: int, headers: list[str]) -> None:
-    """Take these columns' values out of the rejects that are already there. A merge works their keys out anew."""
+    """Remove these columns' values from the stored rejects, and clear their keys for a merge to compute again."""
     cursor.execute(
         "UPDATE headrace.rejects SET original = CASE jsonb_typeof(original) WHEN 'object' THEN original - %s::text[]"
         " ELSE to_jsonb(%s::text) END, key = NULL, order_by = NULL WHERE ledger = %s",
@@ -47,7 +47,7 @@ def withhold(cursor: Cursor, ledger: int, headers: list[str]) -> None:
 
 
 def follow_renames(cursor: Cursor, ledger: int) -> None:
-    """Give each reject its part's present name, and its ledger's present pipeline."""
+    """Update each reject's part name and pipeline name after a rename."""
     cursor.execute(
         """
         UPDATE headrace.rejects SET part = parts.name FROM headrace.parts

@@ -19,7 +19,7 @@ class RunStatus(NamedTuple):
     running: bool
     """Stays true after a run is killed."""
     waiting: str
-    """Why the last run skipped it, if it did."""
+    """Why the last run skipped the pipeline, if it did."""
     destination: str | None
     first_attempt: datetime
     last_attempt: datetime | None
@@ -58,7 +58,7 @@ def record_start(cursor: Cursor, owner: Owner, destination: str, started: dateti
 
 
 def record_waiting(cursor: Cursor, owner: Owner, reason: str) -> None:
-    """The pipeline did not get to run, for this reason. An empty one says that nothing holds it up."""
+    """Record why the pipeline was skipped. An empty `reason` means that nothing blocks it."""
     cursor.execute(
         _NO_WAIT
         + """
@@ -70,7 +70,7 @@ def record_waiting(cursor: Cursor, owner: Owner, reason: str) -> None:
 
 
 def record_end(cursor: Cursor, owner: Owner, outcome: Outcome, started: datetime) -> None:
-    """Runs that changed nothing and did not fail leave no history."""
+    """Record a run's outcome. A run that changed nothing and did not fail is not added to the history."""
     values = {
         **owner._asdict(),
         "started": started,
@@ -104,7 +104,7 @@ def record_end(cursor: Cursor, owner: Owner, outcome: Outcome, started: datetime
 
 
 def forget_profiles(cursor: Cursor, owner: Owner, columns: list[str]) -> None:
-    """A profile holds a column's lowest and highest value."""
+    """Delete these columns' profiles from the history, since a profile holds the lowest and highest value."""
     cursor.execute(
         "UPDATE headrace.runs SET outcome = jsonb_set(outcome, '{profile}', jsonb_path_query_array("
         " outcome, '$.profile[*] ? (!(@.name == $columns[*]))', jsonb_build_object('columns', %s::text[])))"

@@ -1,4 +1,4 @@
-"""The profile of a whole table, of which a load sees only the rows that changed."""
+"""Profiling a whole table by a query, since a load sees only the rows that changed."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ from psycopg2.sql import SQL, Identifier
 from headrace.clients.postgres.connection import Cursor
 
 Columns = list[dict[str, Any]]
-"""As in `Outcome.profile`."""
+"""Column profiles, in the form of `Outcome.profile`."""
 
 _COLUMNS = """
     SELECT nspname, relname, attname, format_type(atttypid, atttypmod),
@@ -40,7 +40,7 @@ class _Column(NamedTuple):
 
 
 def table_profile(cursor: Cursor, destination: str) -> tuple[Columns, Columns]:
-    """Of all its rows, and of all but those that arrived last. Either is empty if there are no such rows here."""
+    """The profile of all rows, and that of all but the last load's. Each is empty if there are no such rows."""
     cursor.execute(_COLUMNS, [destination])
     found = [_Column(*row) for row in cursor.fetchall()]
     if not (columns := [column for column in found if not column.is_arrival]):
