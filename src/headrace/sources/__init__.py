@@ -1,1 +1,1 @@
-"""Where rows come from."""
+"""The sources: files, databases, websites and functions."""

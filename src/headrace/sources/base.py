@@ -30,9 +30,9 @@ class Source(Declaration):
     """Columns that reach no checkpoint, reject or log."""
 
     runs_user_code: ClassVar[bool] = True
-    """What it reads depends on the project's code, and not only on its `repr`."""
+    """Whether its rows depend on the project's code, and not only on its `repr`."""
     can_list_again: ClassVar[bool] = True
-    """Listing it calls nothing that may count each call, so a try can start again without the user's `retries`."""
+    """Whether listing has no side effects, so that a job may restart without using the user's `retries`."""
 
     def parts(self) -> Mapping[str, object]:
         """Each part's name, and a fingerprint that changes whenever the part's rows do."""
@@ -43,13 +43,13 @@ class Source(Declaration):
         raise NotImplementedError
 
     def excluded_names(self) -> tuple[str, ...]:
-        """`exclude`, with what a subclass sets as a class attribute: a dataclass's `__init__` would hide that."""
+        """`exclude`, merged with a subclass's class attribute, which a dataclass's `__init__` would shadow."""
         of_class = type(self).exclude
         inherited = as_names(of_class) if isinstance(of_class, Collection) else ()
         return tuple(dict.fromkeys((*as_names(self.exclude), *inherited)))
 
     def fingerprint(self) -> str:
-        """A user's own class also has `exclude`, and the options of the built-in source that it extends."""
+        """For a user's subclass, this also covers `exclude` and the options of the built-in source that it extends."""
         if self.is_built_in:
             return super().fingerprint()
         base: type = next(each for each in type(self).__mro__ if each.__module__.startswith("headrace."))
@@ -63,11 +63,11 @@ class Source(Declaration):
         """Raise a UsageError if it cannot be loaded in that mode."""
 
     def connection_name(self) -> str | None:
-        """The name of the connection by which it logs in to a server that may limit its connections."""
+        """The name of the source's connection, if its server may limit connections."""
         return None
 
     def has_settled_mode(self) -> bool:
-        """Whether `default_mode` can be told before the settings are read."""
+        """Whether `default_mode` is known before the settings are read."""
         return True
 
     def has_outgrown_sample(self) -> bool:

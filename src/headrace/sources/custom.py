@@ -17,7 +17,7 @@ class CustomReader(Reader):
     info = StreamInfo()
 
     def __init__(self, name: str, parts: Callable[[], Any], read: Callable[[list[str]], Any]) -> None:
-        """`name` is that of the class, and the others are its methods."""
+        """`name` is the source's class name, and `parts` and `read` are its methods."""
         self._name, self._parts, self._read = name, parts, read
         self._keys: dict[str, str] = {}
         """For each part's name, the key that the source gave, which need not be text."""

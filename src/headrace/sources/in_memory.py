@@ -19,7 +19,9 @@ from headrace.sources.python_rows import tables_of
 
 
 class InMemory(Source, Reader):
-    """It has the options of the source `own`. In place of files, its values are typed as a file's would be."""
+    """A source of `data`, with the options of the source `own`. If that is `Files`, values are typed as a
+    file's are.
+    """
 
     info = StreamInfo()
 

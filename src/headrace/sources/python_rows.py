@@ -1,4 +1,4 @@
-"""Rows as a user's own code gives them."""
+"""Converting the rows that a user's code returns to Arrow tables."""
 
 import re
 import sys
@@ -55,7 +55,7 @@ def _table(dicts: list[Row], set_aside: Callable[[Row], None] | None) -> pa.Tabl
 
 
 def items_of(result: Any, giver: str) -> Iterator[Any]:
-    """Each dict, frame and Arrow table, however deep in iterables it lies."""
+    """Each dict, frame and Arrow table in `result`, at any depth of nested iterables."""
     frame = getattr(sys.modules.get("pandas"), "DataFrame", Mapping)
     if isinstance(result, (Mapping, pa.Table, pa.RecordBatch, frame)):
         yield result

@@ -5,7 +5,7 @@ from headrace.warehouse.access import is_embedded
 
 
 def resolve(value: str | Setting) -> tuple[str, str]:
-    """A source's place and, if that is its sample, the name of the unset setting."""
+    """A source's location and, if that is its sample, the name of the unset setting."""
     if not isinstance(value, Setting):
         return value, ""
     if value.is_set or value.sample is None:

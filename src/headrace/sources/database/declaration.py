@@ -20,8 +20,9 @@ from headrace.warehouse.access import WAREHOUSE, warehouse_address
 class Database(Source):
     """A table, a view or a query: `Database("orders")`, `Database(query="SELECT ...", connection="crm")`.
 
-    It reads `SOURCE_URL`, or `CRM_URL` for the connection "crm". The connection "warehouse" is the warehouse itself.
-    While that setting is unset, the SQL file `sample` sets up a stand-in, in the embedded warehouse's schema `sample`.
+    The URL is in `SOURCE_URL`, or in `CRM_URL` for the connection "crm". The connection "warehouse" is the warehouse
+    itself. While that setting is unset, the SQL file `sample` creates sample data in the embedded warehouse's schema
+    `sample`.
     """
 
     table: str | None = None

@@ -1,4 +1,4 @@
-"""A stand-in for a source database, in the embedded warehouse."""
+"""Sample data in place of a source database, in the embedded warehouse."""
 
 from urllib.parse import quote
 

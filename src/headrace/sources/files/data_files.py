@@ -1,4 +1,4 @@
-"""Which files of a folder, a bucket or an archive are data. Only known names are not, so `_2031.csv` is."""
+"""Which files of a folder, a bucket or an archive are data. Only known names are skipped, so `_2031.csv` is data."""
 
 import re
 from functools import lru_cache
@@ -12,14 +12,14 @@ _MARKER = re.compile(
 )
 # WSL writes the colon of a Windows stream as U+F03A.
 _MARKER_ENDS = (".crc", "$folder$", ":Zone.Identifier", "\uf03aZone.Identifier")
-# What editors, downloads and Hadoop leave beside a file while they work on it.
+# Temporary files of editors, downloads and Hadoop.
 _UNFINISHED_STARTS = (".", "~$")
 _UNFINISHED_ENDS = (".tmp", ".part", ".partial", ".crdownload", ".filepart", "._COPYING_", "~")
 _ENDS = _MARKER_ENDS + _UNFINISHED_ENDS
 
 
 def is_marker(path: str) -> bool:
-    """Whether Spark, Hadoop or a desktop keeps this beside the data. A folder's path ends in a slash."""
+    """Whether this is a marker or metadata file of Spark, Hadoop or a desktop. A folder's path ends in a slash."""
     name = path.rstrip("/").rpartition("/")[2]
     return name.endswith(_MARKER_ENDS) or bool((_MARKER_FOLDER if path.endswith("/") else _MARKER).fullmatch(name))
 
@@ -29,7 +29,7 @@ def is_data_folder(name: str) -> bool:
 
 
 def is_data(path: str, pattern: str = "") -> bool:
-    """For a path below the folder that was named. A name or an ending that `pattern` spells out is data."""
+    """Whether a path below the source's folder is data. A name or an ending that `pattern` spells out always is."""
     folder, _, name = path.rpartition("/")
     if folder and not _holds_data(folder, pattern):
         return False
@@ -37,7 +37,7 @@ def is_data(path: str, pattern: str = "") -> bool:
         return pattern.endswith(_ENDS)
     if name.startswith(_UNFINISHED_STARTS) or _MARKER.fullmatch(name):
         return name == pattern.rpartition("/")[2]
-    return bool(name)  # a console marks a folder with a key that ends in a slash
+    return bool(name)  # an S3 console marks a folder with a key that ends in a slash
 
 
 @lru_cache(maxsize=16)

@@ -58,6 +58,6 @@ class Files(FileOptions, Source):
 
 
 def _paths(value: object) -> list[str]:
-    """Empty unless `value` is a path or a list of them."""
+    """`value` as a list of paths. Empty unless it is a path or a list of them."""
     paths: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
     return list(map(os.fspath, paths)) if all(path and isinstance(path, str | os.PathLike) for path in paths) else []

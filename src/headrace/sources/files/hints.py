@@ -1,7 +1,7 @@
-"""What a part's hint in the ledger says of its files.
+"""The format of a part's hint in the ledger, which records the part's files.
 
-It has a line for each file with the part's content: the store's hint, a space, and the file's name. Its last line says
-whether the last run listed the part. A part that an earlier release stored says neither.
+A hint has a line for each file with the part's content: the store's hint, a space, and the file's name. The last line
+says whether the last run listed the part. Hints from an earlier release have neither.
 """
 
 from collections.abc import Iterable
@@ -10,11 +10,11 @@ from headrace.contracts.parts import Part
 
 LISTED = "listed"
 GONE = "gone"
-"""The whole hint of a part that a run has missed."""
+"""The whole hint of a part whose files a run did not find."""
 
 
 def hint_of(files: Iterable[tuple[str, str]]) -> str:
-    """For a listed part, from the name and the store's hint of each of its files."""
+    """The hint of a listed part, from the name and the store's hint of each of its files."""
     return "".join(f"{hint} {name}\n" for name, hint in files) + LISTED
 
 

@@ -1,4 +1,4 @@
-"""Files as parts: which are new, changed, renamed or gone. A rename is of a file that vanished in this same run.
+"""Files as parts: which are new, changed, renamed or gone. A rename needs a file that vanished since the last run.
 
 A file's fingerprint is the hash of its bytes and, after a colon, a digest of any columns that its path gives.
 """
@@ -23,14 +23,14 @@ from headrace.sources.files.stores.base import Store
 from headrace.system.threads import in_threads
 
 _RECENT = 8
-"""How many of the files that have just vanished a new one may have grown from."""
+"""How many newly vanished files are checked as a prefix of a new file."""
 
 
 class _File(NamedTuple):
     name: str
     fingerprint: str
     hint: str
-    """The store's."""
+    """The store's hint."""
     size: int
     extends: str = ""
     """The name of the ledger's part whose content this file begins with."""
@@ -48,7 +48,7 @@ class Lister:
         self.files: dict[str, str] = {}
         """For each listed part, the file to read."""
         self.overwritten: set[str] = set()
-        """The listed parts that no longer begin with what the ledger has of them."""
+        """The listed parts whose files no longer begin with the content that was loaded."""
         self.continued: set[str] = set()
         """The files that are, or begin with, what an earlier run loaded."""
 
@@ -67,7 +67,7 @@ class Lister:
         return listing
 
     def _latest(self) -> Mapping[str, Part]:
-        """By a file's name, the part that it was last."""
+        """The latest part of each file, by the file's name."""
         if self._identity != "content":
             return self._known
         parts = sorted((part for part in self._known.values() if part.hint != GONE), key=lambda part: part.id)
@@ -133,10 +133,10 @@ class Lister:
         gone = sorted(known.keys() - self.files.keys() - listing.held.keys())
         vanished = [known[name] for name in gone if known[name].hint != GONE]
         new = [file for file in files if file.name not in known]
-        for file, twin in _pairs(new, vanished, self._may_have_become):
-            listing.renamed[file.name] = twin.name
-            if twin.read and not self._keeps_values(twin, file.name) and not self._has_moved(twin, file):
-                self._hold_unless_told(file, twin)
+        for file, match in _pairs(new, vanished, self._may_have_become):
+            listing.renamed[file.name] = match.name
+            if match.read and not self._keeps_values(match, file.name) and not self._has_moved(match, file):
+                self._hold_if_ambiguous(file, match)
         listing.parts = [part for part in listing.parts if part.name not in listing.held]
         unclaimed = {part.name for part in vanished}.difference(listing.renamed.values())
         for file in files:  # a file that its writer finished, and then renamed
@@ -145,23 +145,27 @@ class Lister:
                 unclaimed.remove(file.extends)
 
     def _may_have_become(self, part: Part, file: _File) -> bool:
-        """Where the ledger does not say that the last run listed the part, the store must know it for the same file."""
+        """Whether `file` may be `part` renamed. Unless the last run listed the part, the store must confirm
+        the file.
+        """
         if was_listed(part):
             return not self._store.has_unlisted(part.name)
         return self._store.is_same_file(file.name, files_of(part).get(part.name, ""))
 
     def _has_moved(self, part: Part, file: _File) -> bool:
-        """Whether the store knows the file for one that had the part's content, and has left its old place."""
+        """Whether the store identifies `file` as one of the part's files, which is gone from its old path."""
         return any(
             self._store.is_same_file(file.name, hint) and not self._store.has_unlisted(name)
             for name, hint in files_of(part).items()
         )
 
-    def _hold_unless_told(self, file: _File, twin: Part) -> None:
-        """Today's snapshot may well have the bytes of the oldest one, which was deleted to make room."""
+    def _hold_if_ambiguous(self, file: _File, match: Part) -> None:
+        """Hold a file that may be moved or new: a new snapshot may have the same bytes as an old one that
+        was deleted.
+        """
         if self._context.mode.keeps_every_row and not self._identity and not self._context.options.allow_shrink:
             self._listing.held[file.name] = HeadraceError(
-                f"{file.name} has the bytes of {twin.name}, which has gone, so it may have been moved or be new.",
+                f"{file.name} has the bytes of {match.name}, which has gone, so it may have been moved or be new.",
                 "If it was moved, run once with --allow-shrink, and its rows get the new folder's values. "
                 'If it is new, say identity="content" (--identity content).',
             )
@@ -194,31 +198,33 @@ def content_hash(fingerprint: str) -> str:
 
 
 def _pairs(files: list[_File], parts: list[Part], fits: Callable[[Part, _File], bool]) -> Iterator[tuple[_File, Part]]:
-    """Each file with a part of its own that has the same bytes: one with the same columns from its path, if any."""
+    """Pair files one to one with parts of the same bytes, preferring those with the same partition values."""
     paired_files: set[str] = set()
     paired_parts: set[str] = set()
     for key in (str, content_hash):
-        twins: defaultdict[str, list[Part]] = defaultdict(list)
+        duplicates: defaultdict[str, list[Part]] = defaultdict(list)
         for part in (part for part in parts if part.name not in paired_parts):
-            twins[key(part.fingerprint)].append(part)
+            duplicates[key(part.fingerprint)].append(part)
         for file in (file for file in files if file.name not in paired_files):
-            alike = twins.get(key(file.fingerprint), [])
-            if twin := next((part for part in alike if fits(part, file)), None):
-                alike.remove(twin)
+            alike = duplicates.get(key(file.fingerprint), [])
+            if match := next((part for part in alike if fits(part, file)), None):
+                alike.remove(match)
                 paired_files.add(file.name)
-                paired_parts.add(twin.name)
-                yield file, twin
+                paired_parts.add(match.name)
+                yield file, match
 
 
 def named(name: str, error: OSError | HeadraceError) -> HeadraceError:
-    """Stores word their errors to follow the file's name."""
+    """The error with the file's name in front. Stores word their errors to follow the name."""
     if isinstance(error, OSError):
         return HeadraceError(f"{name}: {error.strerror or error}.", "Check that the file is there and may be read.")
     return type(error)(f"{name}: {error.problem}", error.way_on)
 
 
 def prefix_hashes(path: Path, sizes: Sequence[int]) -> dict[int, str]:
-    """The hash of a file's first bytes, for each of these rising sizes. Past its end, that is for its own size."""
+    """The hash of a file's first bytes, for each of the ascending `sizes`. A size past the end becomes the
+    file's size.
+    """
     hasher, size, hashes = xxh3_128(), 0, {}
     with path.open("rb", buffering=0) as file:
         for stop in sizes:

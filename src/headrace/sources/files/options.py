@@ -1,4 +1,4 @@
-"""How to read a file, where the file does not show it. `Files(...)` and the command line take the same options."""
+"""Options for reading a file, which override detection. `Files(...)` and the command line take the same ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from headrace.errors import UsageError, require_choice
 @dataclass(frozen=True, kw_only=True)
 class FileOptions(Declaration):
     encoding: str | None = None
-    """Of a text file that is not UTF-8 and has no byte-order mark."""
+    """The encoding of a text file that is not UTF-8 and has no byte-order mark."""
     delimiter: str | None = None
     header: bool | None = None
     """Whether the first row names the columns. None looks for the header, below any title."""
@@ -21,13 +21,13 @@ class FileOptions(Declaration):
     totals: Literal["keep", "reject"] | None = None
     """What becomes of the rows that are labelled as totals. "keep" also loads balances, headings and hidden rows."""
     widths: Sequence[int] | None = None
-    """Of the columns, in characters, for text that has no delimiter."""
+    """The columns' widths in characters, for text that has no delimiter."""
     null: str | Sequence[str] = ()
-    """The words that mean a gap, in any column."""
+    """The words that mean null, in any column."""
     sheet: str | int | None = None
-    """Of a workbook: its name, its place counted from 1, or a pattern such as "*"."""
+    """A workbook's sheet: its name, its position counted from 1, or a pattern such as "*"."""
     member: str | None = None
-    """Of an archive, the file to read, or a pattern. Of a JSON object, the key of its list of rows."""
+    """In an archive, the file to read, or a pattern. In a JSON object, the key of its list of rows."""
     date_format: str | None = None
     decimal: str | None = None
     record: str | None = None

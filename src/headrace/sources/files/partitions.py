@@ -16,7 +16,7 @@ def is_partition(folder: str) -> bool:
 
 
 def partition_values(path: str) -> Values:
-    """Of all the `name=value` folders in a file's path."""
+    """The values of all the `name=value` folders in a file's path."""
     found = list(filter(None, map(_PARTITION.fullmatch, path.split("/")[:-1])))
     names = distinct_headers([_unescaped(each[1]) for each in found])
     return {name: None if each[2] in _NULLS else _unescaped(each[2]) for name, each in zip(names, found, strict=True)}
@@ -30,9 +30,9 @@ def folders_of(path: str) -> Iterator[str]:
 
 
 class Partitions:
-    """The `name=value` folders below a `named` folder are columns, and so are those that its own path ends in.
+    """Partition columns: the `name=value` folders below a `named` folder, and those that its own path ends in.
 
-    Of the latter, `home` and the folders above it never are. All folders end in a slash.
+    `home` and the folders above it are never columns. All folders end in a slash.
     """
 
     def __init__(self, named: Iterable[str], home: str = "") -> None:
@@ -41,7 +41,7 @@ class Partitions:
         self._by_folder: dict[str, Values] = {}
 
     def values(self, path: str) -> Values:
-        """A file outside the named folders, as one of an earlier run may be, counts as named itself."""
+        """A file's partition values. For a file outside the named folders, its own folder counts as named."""
         if "=" not in path:
             return {}
         folder = path[: path.rfind("/") + 1]
@@ -54,5 +54,5 @@ class Partitions:
 
 
 def _unescaped(text: str) -> str:
-    """PostgreSQL stores no NUL, so its escape stays."""
+    """Decode percent escapes, except that of NUL, which PostgreSQL cannot store."""
     return unquote(text.replace("%00", "%2500"), errors="backslashreplace")

@@ -26,13 +26,13 @@ class FileReader(Reader):
             location=store.location, sample_for=sample_for, parts_follow_their_names=True, limits_rejects_per_part=True
         )
         self.description: dict[str, object] = {}
-        """Of the first file that was read."""
+        """The format and layout of the first file that was read."""
 
     def stamp(self) -> str:
         stamp = self._store.stamp()
         if missed := self._store.missed():
             stamp = stamp and f"{stamp} {missed.deeper}"
-        # The last word sets it apart from the stamp of a ledger whose hints do not yet say which files are listed.
+        # The last word invalidates the stamp of an older ledger, whose hints do not say which files are listed.
         return stamp and f"{stamp} {self._identity} {LISTED}"
 
     def listing(self, ledger: Ledger, known: Mapping[str, Part]) -> Listing:
@@ -48,7 +48,9 @@ class FileReader(Reader):
         return listing
 
     def _report_missed_files(self, ledger: Ledger) -> None:
-        """A path that has loaded before may be an inbox that was emptied into a folder of its own."""
+        """Raise if files exist only in subfolders. If the path has loaded before, only note it: they may be
+        archived.
+        """
         if missed := self._store.missed():
             problem = f"{missed.path} gives no file, but there are some further down."
             way_on = f"To read them, write {missed.deeper!r}."
@@ -86,7 +88,7 @@ class FileReader(Reader):
         yield from small.batches(finish=True)
 
     def _require_only_growth(self, path: Path, part: Part) -> None:
-        """The part is the file's first bytes, as they were listed. What has come after them is for the next run."""
+        """Raise unless the file has only grown since it was listed. The next run reads the added bytes."""
         from headrace.sources.files.formats.growth import rewritten
 
         if prefix_hashes(path, [part.size]).get(part.size) != content_hash(part.fingerprint):

@@ -1,4 +1,4 @@
-"""Delta, Iceberg and Hudi tables. Their folders keep the files of removed rows, and only their logs say which."""
+"""Refusing Delta, Iceberg and Hudi tables, whose folders also hold removed rows that only their logs identify."""
 
 import re
 from collections import defaultdict
@@ -43,7 +43,7 @@ def require_no_table(paths: Iterable[str], files_in: Callable[[str], Iterable[st
 
 
 def require_no_table_among(paths: Iterable[str], everything: Iterable[str]) -> None:
-    """For an archive, where every path is known."""
+    """Like `require_no_table`, for an archive, where every path is known."""
     names: defaultdict[str, list[str]] = defaultdict(list)
     for folder, slash, name in (f"./{path}".rpartition("/") for path in everything):
         names[folder + slash].append(name)
@@ -51,5 +51,5 @@ def require_no_table_among(paths: Iterable[str], everything: Iterable[str]) -> N
 
 
 def _may_be_in_table(path: str) -> bool:
-    """Trino writes files with no suffix."""
+    """Whether the file has a table's suffix, or none, as Trino writes them."""
     return path.endswith(_TABLE_FILE_ENDS) or "." not in path.rpartition("/")[2]

@@ -1,4 +1,6 @@
-"""One call of the user's function, saved as a file: Arrow streams one after another, as each has its own columns."""
+"""One call of the user's function, saved as a file of concatenated Arrow streams, since batches may differ
+in schema.
+"""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -25,7 +27,7 @@ class Saved(NamedTuple):
     fingerprint: str
     rows: int
     fault: HeadraceError | None
-    """What the function raised, after it had given these rows."""
+    """The error that the function raised after yielding these rows, if any."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Call:
     context: Context
 
     def save(self, path: Path) -> Saved:
-        """Call the function, and write what it gives."""
+        """Call the function, and write its rows to `path`."""
         hasher, rows, faults = xxh3_128(), 0, list[HeadraceError]()
         with path.open("wb") as file:
             for table in even_batches(self._tables(self._items(faults))):
@@ -50,7 +52,9 @@ class Call:
         return Saved(hasher.hexdigest(), rows, next(iter(faults), None))
 
     def _items(self, faults: list[HeadraceError]) -> Iterator[Any]:
-        """A fault only ends them, so that the rows which wait to fill a batch are saved too."""
+        """The function's items. An error ends them and goes to `faults`, so that the rows of a partial batch are saved
+        too.
+        """
         try:
             with user_code(self.name):
                 result = self.function()
@@ -60,7 +64,7 @@ class Call:
             faults.append(fault)
 
     def _tables(self, items: Iterator[Any]) -> Iterator[pa.Table]:
-        """An excluded column is emptied, not dropped, so that a misspelt name is still noticed."""
+        """The items as tables. An excluded column is nulled, not dropped, so that a misspelt name is still detected."""
         exclusion = Exclusion(as_names(self.exclude))
         unstorable: list[str] = []
 

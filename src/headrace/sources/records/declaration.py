@@ -17,7 +17,7 @@ from headrace.sources.samples import allow_sample
 
 @dataclass(frozen=True)
 class Records(Source):
-    """What a function gives when each run calls it: a dict, a frame or an Arrow table, or any iterable of those.
+    """A function that each run calls for rows: a dict, a frame or an Arrow table, or any iterable of those.
 
         source = Records(fetch_rates)
         source = Records(read_sensor, setting="SENSOR_URL", sample=made_up_reading)
@@ -34,7 +34,7 @@ class Records(Source):
     exclude: str | Sequence[str] = ()
 
     can_list_again = False
-    runs_user_code = False  # not while reading: a part is what a call has already given
+    runs_user_code = False  # reading only opens a call's saved result
 
     def __post_init__(self) -> None:
         if self.setting is not None and not isinstance(self.setting, str):
@@ -79,5 +79,5 @@ def _require_function(function: Any, arguments: list[str]) -> None:
     except TypeError:
         takes = f"one argument, the value of {arguments[0]}" if arguments else "no arguments"
         raise UsageError(f"{name_of(function)} must take {takes}.", "functools.partial can fill in others.") from None
-    except ValueError:  # a built-in that does not tell
+    except ValueError:  # a built-in with no signature
         pass

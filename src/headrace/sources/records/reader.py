@@ -1,4 +1,4 @@
-"""Calls as parts."""
+"""Readers for `Records`. Each call of the function is one part."""
 
 import json
 import shutil
@@ -56,7 +56,7 @@ class _Calls(Reader):
 
 
 class LatestCall(_Calls):
-    """For a mirror or a merge: the one part is what the function gives now."""
+    """For a mirror or a merge: the only part is the result of this run's call."""
 
     def listing(self, ledger: Ledger, known: Mapping[str, Part]) -> Listing:
         saved = self._call.save(self._draft)
@@ -66,14 +66,14 @@ class LatestCall(_Calls):
         self._files[name] = self._draft
         listing = Listing([Part(name, saved.fingerprint)], forgotten=known.keys() - {name})
         if self._context.mode.upserts and ledger.rows and saved.rows <= _FEW_ROWS:
-            listing.excused.add(name)  # a short call often has only its bad row, which the next may not give again
+            listing.excused.add(name)  # a small call may hold only its bad row, which the next may not repeat
         return listing
 
 
 class WaitingCalls(_Calls):
-    """For `append`. A call's file leaves once the ledger has the call, and the ledger forgets it once the file is gone.
+    """For `append`: each call is queued as a file, which is deleted once the ledger records the call.
 
-    So one of the two always knows of it, and the ledger does not grow.
+    The ledger drops a call once its file is gone. So no call is lost or loaded twice, and the ledger does not grow.
     """
 
     def listing(self, ledger: Ledger, known: Mapping[str, Part]) -> Listing:
@@ -82,7 +82,7 @@ class WaitingCalls(_Calls):
             part, rows = _described(path)
             if part.name not in known:
                 self._list(path, listing)
-                if rows <= _FEW_ROWS:  # it has stopped one run already, and nobody can mend a reading
+                if rows <= _FEW_ROWS:  # it has already stopped one run, and saved rows cannot be fixed
                     listing.excused.add(part.name)
             else:
                 path.unlink()
@@ -90,12 +90,12 @@ class WaitingCalls(_Calls):
             self._call_again(listing)
         except HeadraceError as error:
             listing.faults.append(error)
-        self._tell_of_cut_calls()
+        self._report_partial_calls()
         sync(self._folder)
         return listing
 
     def _call_again(self, listing: Listing) -> None:
-        """The function may never give these rows again, so they are kept, also in a dry run."""
+        """Call the function and queue its rows, even in a dry run, since it may never return them again."""
         fingerprint, rows, fault = self._call.save(self._draft)
         path = self._folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{rows}-{fingerprint}.arrow"
         if fault:
@@ -108,8 +108,10 @@ class WaitingCalls(_Calls):
             if self._context.options.dry_run:
                 self._context.note(f"The next run loads this call's rows, unless you delete {path}.")
 
-    def _tell_of_cut_calls(self) -> None:
-        """Only the user knows whether the function starts again from the first of their rows, or after the last."""
+    def _report_partial_calls(self) -> None:
+        """Report calls that raised midway. Only the user knows whether the function repeats their rows or resumes after
+        them.
+        """
         if cut := [_described(path.with_suffix(""))[1] for path in self._folder.glob(f"*{_CUT}")]:
             self._context.note(
                 f"Rows that {self._call.name} gave before it raised, and that are not loaded: {sum(cut):,}. They are in"
@@ -130,6 +132,6 @@ class WaitingCalls(_Calls):
 
 
 def _described(path: Path) -> tuple[Part, int]:
-    """A waiting call and its number of rows, from its file's name."""
+    """A queued call's part and row count, from its file's name."""
     time, rows, fingerprint = path.stem.split("-")
     return Part(f"the call at {time}", fingerprint), int(rows)

@@ -1,4 +1,4 @@
-"""One spelling for each address, and the rules for which of them may be fetched."""
+"""Normalizing URLs, and the rules for which of them may be fetched."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ _LONGEST_ADDRESS = 2000
 def absolute(link: str, base: str = "") -> str | None:
     """The link as an http(s) address with no password and no fragment, or None if it is not one."""
     try:
-        url = parse_url(urljoin(base, link.strip()))  # the parser that the request will meet, so both see one host
+        url = parse_url(urljoin(base, link.strip()))  # the parser that requests uses, so both see the same host
     except ValueError:
         return None
     if url.scheme not in _DEFAULT_PORTS or not url.host:
@@ -30,7 +30,7 @@ def absolute(link: str, base: str = "") -> str | None:
 
 
 def index_page(index: str, number: int) -> str:
-    """Of an index that `is_address`."""
+    """The URL of page `number` of an index. Empty unless the index `is_address`."""
     return absolute(index.replace(PAGE, str(number))) or ""
 
 
@@ -39,7 +39,7 @@ def is_address(index: str) -> bool:
 
 
 def host_of(url: str) -> str:
-    """With the port, unless that is the usual one."""
+    """The host, with the port unless that is the default."""
     return urlsplit(url).netloc
 
 
@@ -48,7 +48,7 @@ def origin_of(url: str) -> str:
 
 
 class Scope:
-    """What a declaration allows."""
+    """The URLs that a declaration allows, and the credentials for them."""
 
     def __init__(self, site: SiteOptions, indexes: Iterable[str]) -> None:
         self._skip = [re.compile(pattern) for pattern in site.skip]
@@ -72,7 +72,7 @@ class Scope:
         return any(pattern.search(url) for pattern in self._skip)
 
     def login(self, url: str) -> tuple[bytes, bytes] | None:
-        """The user and password in an index's address go to that host alone, and never from https to http."""
+        """The credentials from an index's URL. They go only to that host, and never from https to http."""
         return self._logins.get(origin_of(url))
 
     def untracked(self, url: str) -> str:

@@ -12,20 +12,22 @@ from headrace.contracts.parts import digest
 from headrace.errors import HeadraceError, TransientError
 from headrace.sources.website.client import Client
 from headrace.sources.website.options import SiteOptions
-from headrace.sources.website.pace import HostClosed
 from headrace.sources.website.pages import Misfit, Page, Record, following, record_of
-from headrace.sources.website.parallel_requests import Errand, overlap
+from headrace.sources.website.parallel_requests import Coroutine, run_concurrently
+from headrace.sources.website.rate_limit import HostClosed
 from headrace.sources.website.responses import Document, Refusal
 from headrace.sources.website.store import Link, Store
 
 _MOST_PAGES = 50
 _RECORDS_IN_MEMORY = 2000
-_PATIENCE_RUNS = 5
-_PATIENCE_SECONDS = 86_400
+_GIVE_UP_AFTER_RUNS = 5
+_GIVE_UP_AFTER_SECONDS = 86_400
 
 
 class Articles:
-    """`has_row` tells whether the table has a row from a link. No later answer takes that row away."""
+    """The articles of one run. `has_row` says whether a link has a row in the table, which no later
+    response removes.
+    """
 
     def __init__(
         self, site: SiteOptions, client: Client, store: Store, context: Context, has_row: Callable[[str], bool]
@@ -35,39 +37,39 @@ class Articles:
         self._finished = 0
         self.asked: set[str] = set()
         self.errors: dict[str, HeadraceError] = {}
-        """The links that are due for another try."""
+        """The error of each link that will be retried."""
         self.outdated: dict[str, str] = {}
         """The links that keep their row though they no longer give one, with the reason."""
         self.any_fitted = False
 
     def fetch(self, urls: Sequence[str]) -> None:
-        """Ask for those of these links that this run has not asked for yet."""
+        """Fetch these links, except those that this run has already requested."""
         urls = [url for url in dict.fromkeys(urls) if url not in self.asked]
         self.asked.update(urls)
 
         def show() -> None:
             self._context.progress.show(f"fetching, {self._finished:,} of {len(self.asked):,} articles")
 
-        overlap((self._errand(self._store.links[url]) for url in urls), self._site.connections, show)
+        run_concurrently((self._fetch_one(self._store.links[url]) for url in urls), self._site.connections, show)
 
     def record(self, url: str) -> Record | Misfit:
-        """Of a link that has been answered."""
+        """The record of a link that has had a response, or why it has none."""
         link = self._store.links[url]
         if link.state != "kept":
             return Misfit("its page is no longer kept" if link.state == "new" else f"the link {link.detail}")
         if url in self._records:
             return self._records[url]
         pages = [Page.of(document, self._site.encoding, self._site.within) for document in self._store.documents(url)]
-        return self._remember(url, record_of(self._site, url, pages))
+        return self._cache(url, record_of(self._site, url, pages))
 
-    def _remember(self, url: str, record: Record | Misfit) -> Record | Misfit:
-        """So that an ordinary run parses each page once."""
+    def _cache(self, url: str, record: Record | Misfit) -> Record | Misfit:
+        """Cache the record, so that an ordinary run parses each page once."""
         self._records.pop(url, None)
         if len(self._records) < _RECORDS_IN_MEMORY or isinstance(record, Misfit):
             self._records[url] = record
         return record
 
-    def _errand(self, link: Link) -> Errand:
+    def _fetch_one(self, link: Link) -> Coroutine:
         known = self._store.documents(link.url) if link.state == "kept" else []
         answered = link._replace(asked=time.time(), due=False, failures=0)
         try:
@@ -81,7 +83,7 @@ class Articles:
         self._finished += 1
 
     def _pages(self, url: str, known: list[Document]) -> Generator[Any, Document, tuple[list[Document], list[Page]]]:
-        """All the pages of an article, or none: half an article would pass for a whole one."""
+        """Fetch all the pages of an article, or raise: a partial article would look complete."""
         documents: list[Document] = []
         pages: list[Page] = []
         visited: set[str] = set()
@@ -106,14 +108,14 @@ class Articles:
         final = documents[0].url
         if isinstance(record, Misfit):
             if self._has_row(link.url):
-                self._leave(link, record.reason)
+                self._keep_old_row(link, record.reason)
                 return
-        elif not self._has_row(link.url) and self._has_twin(link.url, final):
+        elif not self._has_row(link.url) and self._is_duplicate(link.url, final):
             self._refuse(link, Refusal("leads to the same article as another link", "skipped"))
             return
         else:
             self.any_fitted = True
-        self._remember(link.url, record)
+        self._cache(link.url, record)
         if is_same:
             self._store.save([link])
             return
@@ -121,26 +123,26 @@ class Articles:
         target = final if final != link.url and not isinstance(record, Misfit) else ""
         self._store.keep(link._replace(state="kept", detail=fingerprint, target=target), documents)
 
-    def _has_twin(self, url: str, final: str) -> bool:
+    def _is_duplicate(self, url: str, final: str) -> bool:
         others = {final, *self._store.redirecting_to(final)} - {url}
         links = self._store.links
         return any(self._has_row(other) or (other in links and links[other].state == "kept") for other in others)
 
     def _refuse(self, link: Link, refusal: Refusal) -> None:
         if self._has_row(link.url):
-            self._leave(link, f"the link {refusal.reason}")
+            self._keep_old_row(link, f"the link {refusal.reason}")
         else:
             self._store.keep(link._replace(state=refusal.verdict, detail=refusal.reason, target=""), [])
 
-    def _leave(self, link: Link, reason: str) -> None:
+    def _keep_old_row(self, link: Link, reason: str) -> None:
         self.outdated[link.url] = reason
         self._store.save([link])
 
     def _postpone(self, link: Link, error: HeadraceError) -> None:
-        """A link that never answers is given up in the end, or it would fail every run for ever."""
+        """Leave the link for a later run. After enough failures, give it up, or it would fail every run."""
         if isinstance(error, TransientError) and not isinstance(error, HostClosed):
             link = link._replace(failures=link.failures + 1)
-            if link.failures >= _PATIENCE_RUNS and time.time() - link.found > _PATIENCE_SECONDS:
+            if link.failures >= _GIVE_UP_AFTER_RUNS and time.time() - link.found > _GIVE_UP_AFTER_SECONDS:
                 cause = error.problem.partition(" ")[2].rstrip(".")
                 self._refuse(link._replace(asked=time.time(), due=False), Refusal(f"was given up: it {cause}"))
                 return

@@ -1,4 +1,4 @@
-"""Polite requests: within the declared hosts, robots.txt and each host's pace, and bounded in time, size and tries."""
+"""Polite requests: within the declared hosts, robots.txt and rate limits, and bounded in time, size and retries."""
 
 import threading
 import time
@@ -20,7 +20,7 @@ from headrace.clients.retries import RequestFailed, is_bad_certificate, status_m
 from headrace.errors import HeadraceError, TransientError
 from headrace.sources.website.addresses import Scope, absolute, host_of, origin_of
 from headrace.sources.website.options import SiteOptions
-from headrace.sources.website.pace import HostClosed, Pace
+from headrace.sources.website.rate_limit import HostClosed, RateLimit
 from headrace.sources.website.responses import Document, Refusal, too_large
 from headrace.sources.website.robots import Robots
 from headrace.system.durations import seconds
@@ -33,12 +33,12 @@ _NEXT_RUN = "The next run will try again."
 
 class _Session(Session):
     def resolve_redirects(self, *arguments: Any, **options: Any) -> Iterator[Any]:
-        """Even when it is told not to follow a redirect, requests would read its body, however large."""
+        """Follow no redirects. Even with allow_redirects=False, requests would read a redirect's whole body."""
         return iter(())
 
 
 class Client:
-    """Safe to use from several threads. With a `sample`, that answers every request, and at once."""
+    """A thread-safe HTTP client for one site. A `sample` adapter answers every request, with no delay."""
 
     def __init__(self, site: SiteOptions, scope: Scope, folder: Path, sample: BaseAdapter | None) -> None:
         self._site = site
@@ -53,12 +53,12 @@ class Client:
             self._session.mount(scheme, sample or HTTPAdapter(pool_maxsize=site.connections))
         self._stopping = threading.Event()
         self._lock = threading.Lock()
-        self._paces: dict[str, Pace] = {}
+        self._rate_limits: dict[str, RateLimit] = {}
         self._robots: dict[str, Robots] = {}
         self._failures: Counter[str] = Counter()
 
     def index(self, url: str, known: Document | None = None) -> Document:
-        """As `article`, but content with a recent copy of robots.txt, so that a quiet run makes one request."""
+        """Like `article`, but accepts a cached robots.txt, so that an idle run makes one request."""
         return self._follow(url, known, kind="index")
 
     def article(self, url: str, known: Document | None = None) -> Document:
@@ -66,7 +66,7 @@ class Client:
         return self._follow(url, known, kind="article")
 
     def close(self) -> None:
-        """Threads that still wait for their turn give up."""
+        """Close the session, and wake the threads that wait for the rate limit."""
         self._stopping.set()
         self._session.close()
 
@@ -90,7 +90,7 @@ class Client:
         def in_turn() -> Document | str:
             if self._failures[host] >= _MOST_FAILURES_IN_A_ROW:
                 raise HostClosed(f"{host} failed {_MOST_FAILURES_IN_A_ROW} requests in a row.", _NEXT_RUN)
-            self._pace_of(url).wait_for_turn(max(self._delay, self._robots_of(url).delay))
+            self._rate_limit(url).wait_for_turn(max(self._delay, self._robots_of(url).delay))
             return self._try(url, known)
 
         try:
@@ -103,7 +103,7 @@ class Client:
         return answer
 
     def _try(self, url: str, known: Document | None) -> Document | str:
-        """A document, or where it has moved to."""
+        """One request. Returns the document, or a redirect's target."""
         conditions = {"If-None-Match": known.etag, "If-Modified-Since": known.last_modified} if known else {}
         deadline = time.monotonic() + self._timeout
         try:
@@ -142,7 +142,7 @@ class Client:
         status = response.status_code
         least = retries.PAUSES_SECONDS[-1] if status == 429 else 0
         if status >= 400 and (wait := max(retries.retry_after(response.headers), least)):
-            self._pace_of(url).rest(wait)  # it is meant for the other threads, and for later runs, too
+            self._rate_limit(url).back_off(wait)  # Retry-After also binds other threads and later runs
         if status_may_pass(status):
             raise RequestFailed(f"answers HTTP {status}")
         if status not in (200, 203):
@@ -151,7 +151,7 @@ class Client:
             raise Refusal(f"is {kind.partition(';')[0]}, not a web page")
 
     def _body(self, response: requests.Response, deadline: float) -> bytes:
-        """The limit counts unpacked bytes. `read1` gives what has come, so a trickle meets the deadline too."""
+        """Read the body, up to `max_bytes` decompressed. `read1` returns early, so a slow stream still times out."""
         limit, body = self._site.max_bytes, bytearray()
         if (response.raw.length_remaining or 0) > limit:
             raise too_large(limit)
@@ -164,16 +164,16 @@ class Client:
         return bytes(body)
 
     def _cause(self, error: BaseException) -> str:
-        """The innermost error, as the outer ones repeat it among the addresses of objects."""
+        """Describe the innermost error. The outer ones only add reprs of objects."""
         while inner := error.__cause__ or error.__context__:
             error = inner
         if isinstance(error, TimeoutError):
             return f"did not answer in full within {self._timeout:g} s"
         return f"could not be fetched ({getattr(error, 'strerror', None) or str(error)[:100]})"
 
-    def _pace_of(self, url: str) -> Pace:
+    def _rate_limit(self, url: str) -> RateLimit:
         host = host_of(url)
-        return self._paces.setdefault(host, Pace(self._folder, host, self._stopping))
+        return self._rate_limits.setdefault(host, RateLimit(self._folder, host, self._stopping))
 
     def _robots_of(self, url: str) -> Robots:
         origin = origin_of(url)

@@ -28,7 +28,7 @@ class Website(SiteOptions, Source):
         object.__setattr__(self, "exclude", self.excluded_names())
 
     def fingerprint(self) -> str:
-        """The functions are covered by the fingerprint of the project's code."""
+        """The options that affect rows. The functions are covered by the fingerprint of the project's code."""
         return f"Website{self.expect, self.within, self.encoding, self.exclude}"
 
     def default_mode(self) -> ModeName:

@@ -20,11 +20,11 @@ _TEXT_SITEMAP = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*https?://")
 class Feed(NamedTuple):
     links: list[str]
     sitemaps: dict[str, str]
-    """What a sitemap index lists, each with its `lastmod`."""
+    """The sitemaps that a sitemap index lists, each with its `lastmod`."""
 
 
 def read_feed(document: Document, limit: int) -> Feed:
-    """Raises Refusal if the document is neither."""
+    """Parse a feed or a sitemap. Raises Refusal if the document is neither."""
     body = _unpacked(document.body, limit)
     if _TEXT_SITEMAP.match(body):
         return Feed(_text_links(body), {})
@@ -63,7 +63,7 @@ def _text_links(body: bytes) -> list[str]:
 
 
 def _root(body: bytes) -> Any:
-    """Feeds are often written with a bare & or an HTML entity. Both become text, and no entity is ever expanded."""
+    """Parse the XML. Feeds often have a bare & or an HTML entity: both become text, and no entity is expanded."""
     body = _STRAY_AMPERSAND.sub(lambda found: found[1] or b"&amp;", body.lstrip())
     try:
         return etree.fromstring(body, etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True))
@@ -72,7 +72,7 @@ def _root(body: bytes) -> Any:
 
 
 def _text(parent: Any, name: str) -> str:
-    """Of the child in the parent's own namespace, so that neither `atom:link` nor `image:loc` is taken for it."""
+    """The text of the child in the parent's namespace, so that neither `atom:link` nor `image:loc` matches."""
     return str(parent.findtext(etree.QName(etree.QName(parent).namespace, name).text, "")).strip()
 
 

@@ -23,7 +23,7 @@ _ON_ANOTHER_HOST = "is on a host that is not in `hosts`"
 
 
 class Walk:
-    """One run's look at the indexes. What it finds is saved in one step, so a killed walk leaves no gap."""
+    """One run's crawl of the indexes. Its links are saved in one transaction, so a killed crawl skips none."""
 
     def __init__(self, site: SiteOptions, scope: Scope, client: Client, store: Store, context: Context) -> None:
         self._site, self._scope, self._client, self._store, self._context = site, scope, client, store, context
@@ -41,7 +41,7 @@ class Walk:
             site.max_bytes, site.links, site.skip, site.hosts, site.tracking, site.pages, site.next_index is None
         )
         for index in indexes:
-            # Known links end the walk only if the last one came to its end, under the same rules.
+            # Stop at known links only if the last walk finished, under the same rules.
             mark, errors = digest("walked", index_page(index, 2)), len(self.errors)
             self._is_caught_up = self._store.mark(mark) == rules and not self._context.options.force
             try:
@@ -80,7 +80,7 @@ class Walk:
                 return
 
     def _feed_links(self, url: str, visited: set[str], depth: int, may_be_missing: bool = False) -> list[str]:
-        """Of a feed, a sitemap, or the sitemaps that a sitemap index lists. An unchanged one gives none."""
+        """The links of a feed, a sitemap, or the sitemaps that a sitemap index lists. Empty if it is unchanged."""
         mark, target = digest("etag", url), digest("target", url)
         etag = self._store.mark(mark) if self._is_caught_up else ""
         known = Document(self._store.mark(target) or url, "", etag, "", b"") if etag else None
@@ -91,7 +91,7 @@ class Walk:
         except Refusal as refusal:
             raise _unusable(url, refusal) from None
         self._marks[mark] = "" if feed.sitemaps else document.etag  # a sitemap can change while its index does not
-        self._marks[target] = document.url  # the ETag says nothing of any other address
+        self._marks[target] = document.url  # an ETag is valid only for this URL
         links = [(absolute(link, document.url) or link) if link else "(an entry with no link)" for link in feed.links]
         for written, lastmod in feed.sitemaps.items():
             child = absolute(written, document.url) or written
@@ -100,7 +100,7 @@ class Walk:
                 continue
             visited.add(child)
             if self._reason_to_skip(absolute(child)):
-                links.append(child)  # to be accounted for like any other link
+                links.append(child)  # so that it is reported as skipped
                 continue
             try:
                 if depth == _DEEPEST_SITEMAP:
@@ -164,7 +164,8 @@ class Walk:
             if link is None:
                 changed.append(Link(url, now))
                 continue
-            # A link that stays on the index may have been mended. For all that robots.txt forbids, one request tells.
+            # Retry links that are still on the index, as they may be fixed. Those that robots.txt forbids cost one
+            # request in all.
             may_have_changed = has_new_rules or link.state == "disallowed" or now - link.asked > _ASK_AGAIN_SECONDS
             if link.state not in ("new", "kept") and may_have_changed:
                 changed.append(link._replace(due=True))
@@ -177,5 +178,5 @@ def _unusable(url: str, refusal: Refusal) -> HeadraceError:
 
 
 def _is_settled(lastmod: str) -> bool:
-    """A `lastmod` that is only a day stays the same through that day's changes, in whichever zone the site is."""
+    """Whether `lastmod` would show a further change. A bare date does so only once that day is over in every zone."""
     return bool(re.search(r"T\d\d:\d\d", lastmod)) or lastmod < str(date.today() - timedelta(days=2))[: len(lastmod)]

@@ -22,7 +22,7 @@ class SiteOptions:
     """`{page}` in an address stands for 1, 2 and so on. A Setting's `sample` is a folder that holds a site."""
     _: KW_ONLY
     parse: Callable[[Any], Mapping[str, Any] | None]
-    """From a Page to its record."""
+    """A function from a Page to its record."""
     links: str | None = None
     """A CSS selector for the links on an index page."""
     expect: str | Sequence[str] = ()
@@ -34,13 +34,13 @@ class SiteOptions:
     hosts: str | Sequence[str] = ()
     """Where links and redirects may lead, besides the index's own host: `"*.example.org"`."""
     tracking: str | Sequence[str] = ("utm_*", "fbclid", "gclid")
-    """Query parameters that are taken off a link, as they do not make it another article."""
+    """Tracking parameters, which are removed from each link."""
     pages: int = 10
     """The most pages that are read of each index."""
     next_index: NextLink | None = None
-    """From one index page to the next, for an address with no `{page}`."""
+    """The link from one index page to the next, for an address with no `{page}`."""
     next_page: NextLink | None = None
-    """From one page of an article to the next."""
+    """The link from one page of an article to the next."""
     refresh: Duration | None = None
     """For this long after an article was found, each run asks whether it has changed."""
     delay: float | Setting = 1.0
@@ -50,7 +50,7 @@ class SiteOptions:
     max_bytes: int = 10_000_000
     user_agent: str | None = None
     encoding: str | None = None
-    """For a site that declares the wrong one."""
+    """Overrides the encoding that the site declares."""
     exclude: str | Sequence[str] = ()
 
     def __post_init__(self) -> None:

@@ -81,7 +81,7 @@ class Misfit(NamedTuple):
 
 
 def _cut(html: str, selector: str) -> str:
-    """The outermost matches, or else the whole page. lxml finds them in a fraction of the time of building a soup."""
+    """The HTML of the outermost matches, or else the whole page. lxml is far faster than building a soup."""
     tree = etree.HTML(html.encode(), etree.HTMLParser(encoding="utf-8", huge_tree=True))
     found = [] if tree is None else CSSSelector(selector, translator="html")(tree)
     if not found:
@@ -116,7 +116,7 @@ def following(page: Page, rule: "NextLink | None", option: str) -> str | None:
 
 
 def record_of(site: SiteOptions, url: str, pages: Sequence[Page]) -> Record | Misfit:
-    """The row for the link `url`. This uses the pages up."""
+    """The row for the link `url`. This modifies `pages`, which cannot be reused."""
     page, *further = pages
     if missing := [selector for selector in site.expect if not page.select_one(selector)]:
         return Misfit(f"nothing matches {_listed(missing)}")
@@ -144,7 +144,7 @@ def record_of(site: SiteOptions, url: str, pages: Sequence[Page]) -> Record | Mi
 
 
 def _detached(value: Any) -> Any:
-    """A string from the tree would keep the whole tree alive."""
+    """Copy text out of the tree, since a reference would keep the whole tree in memory."""
     return str(value) if isinstance(value, str | Tag) else value
 
 

@@ -1,4 +1,4 @@
-"""Requests wait side by side in threads, while all else, the user's functions included, stays in the calling one."""
+"""Running requests concurrently in threads, while all other code, including the user's, stays in the calling thread."""
 
 import threading
 from collections.abc import Callable, Generator, Iterable
@@ -6,37 +6,37 @@ from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, TypeAlias
 
-Errand: TypeAlias = Generator[Callable[[], Any], Any, None]
-"""Yields a call that waits, and gets back its result, or its exception."""
+Coroutine: TypeAlias = Generator[Callable[[], Any], Any, None]
+"""A generator that yields a blocking call, and is sent its result or thrown its exception."""
 
 
-def overlap(errands: Iterable[Errand], width: int, tick: Callable[[], None]) -> None:
-    """Run `width` errands at a time, until all are done. `tick` is called a few times a second at least."""
-    waiting = iter(errands)
-    ready: SimpleQueue[tuple[Errand, Any, Exception | None]] = SimpleQueue()
+def run_concurrently(coroutines: Iterable[Coroutine], width: int, tick: Callable[[], None]) -> None:
+    """Run `width` coroutines at a time, until all are done. `tick` is called at least a few times a second."""
+    waiting = iter(coroutines)
+    ready: SimpleQueue[tuple[Coroutine, Any, Exception | None]] = SimpleQueue()
 
-    def make(call: Callable[[], Any], errand: Errand) -> None:
+    def make(call: Callable[[], Any], coroutine: Coroutine) -> None:
         try:
-            ready.put((errand, call(), None))
-        except Exception as error:  # noqa: BLE001 - it is raised again inside the errand
-            ready.put((errand, None, error))
+            ready.put((coroutine, call(), None))
+        except Exception as error:  # noqa: BLE001  # raised again inside the coroutine
+            ready.put((coroutine, None, error))
 
     running = 0
     while True:
-        for errand in islice(waiting, width - running):
-            ready.put((errand, None, None))
+        for coroutine in islice(waiting, width - running):
+            ready.put((coroutine, None, None))
             running += 1
         if not running:
             return
         tick()
         try:
-            errand, result, error = ready.get(timeout=0.25)
+            coroutine, result, error = ready.get(timeout=0.25)
         except Empty:
             continue
         try:
-            call = errand.throw(error) if error else errand.send(result)
+            call = coroutine.throw(error) if error else coroutine.send(result)
         except StopIteration:
             running -= 1
         else:
-            # Not a pool, whose threads are joined at exit: after Ctrl-C nothing may wait for a silent server.
-            threading.Thread(target=make, args=(call, errand), daemon=True).start()
+            # A pool's threads are joined at exit, so Ctrl-C would have to wait for a silent server.
+            threading.Thread(target=make, args=(call, coroutine), daemon=True).start()

@@ -48,7 +48,7 @@ class SiteReader(Reader):
             self._store.links, self._articles, self._scope, self._loaded, self._has_row
         )
         with store_faults(self._path):
-            # What the ledger has is known, even if the store was lost.
+            # Links in the ledger count as known, even if the store was lost.
             self._store.save(Link(url, 0) for url in self._loaded if url not in self._store.links)
             walk = Walk(self._site, self._scope, self._client, self._store, self._context)
             walk.run(self._indexes)
@@ -91,7 +91,7 @@ class SiteReader(Reader):
         self._store.close()
 
     def _has_row(self, url: str) -> bool:
-        """A mirror has no rows but those of the listed parts, so there a lost page must be fetched again."""
+        """Whether the table keeps a row for this link. A mirror does so only while the page is in the store."""
         part = self._loaded.get(url)
         if part is None or part.read == part.rejected:
             return False
@@ -103,14 +103,14 @@ class SiteReader(Reader):
         return link.url in self._loaded or not self._scope.skips(link.url)
 
     def _fetch(self, on_index: Container[str]) -> None:
-        """A page that did not fit may have been a passing one, such as a notice of maintenance.
+        """Fetch the links that are due, and retry the latest misfits, which may have been a maintenance page.
 
-        Each run asks for the newest of those again, and for the others once the site gives good pages.
+        Each run retries the newest misfit, and the others once the site gives good pages.
         """
         misfits = self._redesign_check.latest_misfits()
         doubtful = list(misfits) if misfits.keys() - self._loaded.keys() else []
         links = [link for link in self._store.links.values() if self._is_due(link, on_index)]
-        links.sort(key=lambda link: link.failures)  # or a few dead links could use up every run's patience
+        links.sort(key=lambda link: link.failures)  # otherwise dead links could close the host in every run
         due = [link.url for link in links if self._scope.allows(link.url) and not self._scope.skips(link.url)]
         self._articles.fetch([*due, *doubtful[:1]])
         if self._articles.any_fitted:
@@ -138,7 +138,7 @@ class SiteReader(Reader):
         return Reject(part.id, None, misfit.reason, {"url": part.name, **detail})
 
     def _note_other_links(self, walk: Walk) -> None:
-        """Tell of the links that are neither new rows nor rejects."""
+        """Report the links that are neither new rows nor rejects."""
         note, articles = self._context.note, self._articles
         for url in {**walk.seen, **dict.fromkeys(sorted(articles.asked))}:
             if (link := self._store.links[url]).state in ("skipped", "disallowed"):

@@ -1,4 +1,4 @@
-"""Noticing that a site has changed, by what became of its newest articles."""
+"""Detecting a site's redesign, from failures in its newest articles."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -19,14 +19,14 @@ _REFUSED_IN_A_ROW = 5
 
 class Redesign(NamedTuple):
     urls: set[str]
-    """The links that wait for a mended parser."""
+    """The links that are held until the parser is fixed."""
     error: HeadraceError
 
 
 @dataclass(frozen=True)
 class RedesignCheck:
     links: dict[str, Link]
-    """The store's, oldest first."""
+    """The store's links, oldest first."""
     articles: Articles
     scope: Scope
     loaded: Mapping[str, Part]
@@ -34,7 +34,7 @@ class RedesignCheck:
     has_row: Callable[[str], bool]
 
     def latest_misfits(self) -> dict[str, Misfit]:
-        """Of the links since the last good article, newest first."""
+        """The links that gave no record since the last good article, newest first."""
         misfits = {}
         for url in self._answered():
             if self.has_row(url) or not isinstance(record := self.articles.record(url), Misfit):
@@ -43,7 +43,9 @@ class RedesignCheck:
         return misfits
 
     def redesign(self) -> Redesign | None:
-        """One odd page is rejected. A few in a row, in one run or over several, mean that the site has changed."""
+        """The redesign, if several articles in a row gave no record, in one run or more. A single one is
+        only rejected.
+        """
         misfits = self.latest_misfits()
         waiting = {url: misfit for url, misfit in misfits.items() if url not in self.loaded}
         if not waiting:
@@ -60,7 +62,9 @@ class RedesignCheck:
         return Redesign(set(waiting), error)
 
     def require_some_accepted(self, parts: Mapping[str, Part], pipeline: str) -> None:
-        """Beside a large corpus, new rows that a column or a check refuses would take weeks to pass `max_rejects`."""
+        """Raise if validation rejects all the newest articles. In a large table, `max_rejects` would take weeks to
+        trip.
+        """
         newest = (parts[url] for url in self._answered() if url in parts)
         rejected = (part.name for part in takewhile(lambda part: part.read == part.rejected, newest))
         refused = (url for url in rejected if not isinstance(self.articles.record(url), Misfit))

@@ -1,4 +1,4 @@
-"""What asking for an address can come to: a document, a refusal, or a TransientError."""
+"""The results of a request: a Document or a Refusal. Other failures raise TransientError."""
 
 from typing import Literal, NamedTuple
 
@@ -8,7 +8,7 @@ Verdict = Literal["rejected", "denied", "skipped", "disallowed"]
 
 class Document(NamedTuple):
     url: str
-    """After redirects."""
+    """The final URL, after redirects."""
     content_type: str
     etag: str
     last_modified: str
@@ -16,7 +16,7 @@ class Document(NamedTuple):
 
 
 class Refusal(Exception):
-    """Asking again now would not help. `reason` completes a sentence that starts with "it"."""
+    """A failure that a retry would not fix. `reason` completes a sentence that starts with "it"."""
 
     def __init__(self, reason: str, verdict: Verdict = "rejected", status: int = 0) -> None:
         super().__init__(reason)

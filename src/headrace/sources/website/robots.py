@@ -12,7 +12,7 @@ from urllib.parse import quote
 from protego import Protego
 
 from headrace.errors import HeadraceError
-from headrace.sources.website.pace import HostClosed
+from headrace.sources.website.rate_limit import HostClosed
 
 _KEPT_SECONDS = 86_400
 
@@ -33,7 +33,9 @@ class Robots:
                 self._rules = _parsed(self._path.read_bytes())
 
     def allows(self, url: str, *, fresh: bool) -> bool:
-        """Without `fresh`, a yes from the copy of an earlier run is enough. The file is fetched once a run at most."""
+        """Whether `url` may be fetched. Unless `fresh`, a cached copy may allow it. Fetches the file at most once a
+        run.
+        """
         if not fresh and self._rules and self._rules.can_fetch(url, self._agent):
             return True
         with self._lock:

@@ -28,7 +28,7 @@ _SCHEMA = f"""
 class Link(NamedTuple):
     url: str
     found: float
-    """When an index first showed it. 0 for a link that only the ledger knew."""
+    """When the link was first seen on an index. 0 for a link that was restored from the ledger."""
     state: Literal["new", "kept"] | Verdict = "new"
     detail: str = ""
     """A hash of the kept pages, or else the reason why there are none."""
@@ -36,13 +36,13 @@ class Link(NamedTuple):
     """Where a kept link redirects to."""
     asked: float = 0
     due: bool = False
-    """To be asked for again, though it is not new."""
+    """Whether to request it again, though it is not new."""
     failures: int = 0
-    """The runs in a row in which it got no answer."""
+    """The number of consecutive runs in which the request failed."""
 
 
 class Store:
-    """`links` is in the order of finding, oldest first. Without `keeps_pages`, pages last for this run only."""
+    """The SQLite store. `links` is ordered oldest first. Without `keeps_pages`, pages last for this run only."""
 
     def __init__(self, path: Path, *, keeps_pages: bool) -> None:
         self._db = sqlite3.connect(path)
@@ -53,12 +53,12 @@ class Store:
                 had_pages = self._db.execute("DELETE FROM pages").rowcount
             if had_pages:
                 self._db.execute("VACUUM")
-            self._db.execute(f"CREATE TEMPORARY TABLE {_PAGES}")  # it hides the lasting one
+            self._db.execute(f"CREATE TEMPORARY TABLE {_PAGES}")  # it shadows the persistent table
         rows = self._db.execute(f"SELECT {', '.join(Link._fields)} FROM links ORDER BY position")
         self.links = {row[0]: Link._make(row) for row in rows}
 
     def save(self, links: Iterable[Link], marks: Mapping[str, str] | None = None) -> None:
-        """Add or replace these links, and with them what is noted about the indexes."""
+        """Upsert these links and the indexes' `marks`, in one transaction."""
         with self._db:
             self._write(list(links))
             self._db.executemany("INSERT OR REPLACE INTO marks VALUES (?, ?)", (marks or {}).items())

@@ -1,4 +1,4 @@
-"""What a PostgreSQL source's catalog says of the rows to read."""
+"""Queries on a PostgreSQL source's catalog: tables, columns, types and partitions."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from headrace.errors import HeadraceError, nearest
 
 _NUMERIC = 1700
 _SQL_NAME = re.compile(r'(?:\w+|"[^"]+")(?:\.(?:\w+|"[^"]+"))?')
-# Their text names things that exist only in the source, or cannot be read back in.
+# Values of these types name objects that exist only in the source, or cannot be parsed from their text.
 _LOCAL_TYPES = (
     "reg",
     "aclitem",
@@ -69,7 +69,7 @@ _LEAVES = """
 
 
 class Name(Identifier):
-    """The driver's own garbles a name that is not ASCII, unless the connection's encoding is UTF-8."""
+    """An identifier. The driver's own class garbles non-ASCII names unless the connection's encoding is UTF-8."""
 
     def as_string(self, context: object) -> str:
         return ".".join('"' + each.replace('"', '""') + '"' for each in self.strings)
@@ -86,11 +86,11 @@ class Relation(NamedTuple):
 
 
 class Table(NamedTuple):
-    """What a source names: a table, a view or the like."""
+    """The table, view or other relation that a source names."""
 
     relation: Relation
     can_lock: bool
-    """Whether LOCK takes it, from this user."""
+    """Whether this user can run LOCK on it."""
     shows_every_row: bool
     """Whether this user sees all its rows, and their system columns."""
 
@@ -117,14 +117,14 @@ class Leaf(NamedTuple):
     relation: Relation
     is_heap: bool
     is_readable: bool
-    """Directly, and not only through its parent."""
+    """Whether this user can read it directly, and not only through its parent."""
     pages: int
     identity: str
-    """Changes with whatever moves its rows, or changes their values without touching them."""
+    """Changes when the table is rewritten, or when DDL changes its values without writing its rows."""
 
 
 def find_table(cursor: Cursor, name: str, what: str) -> Table:
-    """By its exact name, or else as SQL would read the name."""
+    """Find a table by its exact name, or else as SQL would parse the name."""
     exact = [Name(*name.split(".", 1)).as_string(cursor), Name(name).as_string(cursor)]
     for spelling in [*exact, *([name] if _SQL_NAME.fullmatch(name) else [])]:
         cursor.execute(_TABLE, [spelling])
@@ -148,7 +148,7 @@ def columns_of(cursor: Cursor, relation: Relation) -> list[Column]:
 
 
 def columns_described(cursor: Cursor) -> list[Column]:
-    """Of the query that the cursor last ran."""
+    """The columns of the query that the cursor last ran."""
     columns = []
     for column in list(cursor.description or ()):
         modifier = -1
@@ -208,7 +208,7 @@ def server_identity(cursor: Cursor) -> str:
 
 
 def state_of_server(cursor: Cursor) -> list[str] | None:
-    """The same only while nothing commits, and a table's name and values keep their meaning. None on a standby."""
+    """Values that change with any commit, and any setting that affects names or values. None on a standby."""
     return one(
         cursor,
         f"SELECT ARRAY[pg_current_snapshot()::text, {_SERVER}, current_user, current_schemas(false)::text,"

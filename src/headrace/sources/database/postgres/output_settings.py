@@ -1,4 +1,4 @@
-"""The settings that decide how a source spells its values.
+"""The settings that decide how a source formats its values as text.
 
 They also decide what its views compute: `at::date` depends on the time zone. So a view runs under the source's own
 settings, and Headrace's hold only while a finished row becomes text.
@@ -16,7 +16,7 @@ class _Setting(NamedTuple):
     value: str
     is_equivalent: Callable[[str], bool]
     types: Collection[str]
-    """Those whose text depends on it."""
+    """The types whose text depends on the setting."""
 
 
 _SETTINGS = {
@@ -34,7 +34,7 @@ USE_OURS = set_local({name: each.value for name, each in _SETTINGS.items()})
 
 class OutputSettings:
     def __init__(self, cursor: Cursor) -> None:
-        """Notes the source's own settings, and switches the transaction to Headrace's."""
+        """Save the source's own settings, and switch the transaction to Headrace's."""
         self._cursor = cursor
         query = "SELECT array_agg(current_setting(name) ORDER BY place) FROM unnest(%s) WITH ORDINALITY _ (name, place)"
         values = zip(_SETTINGS, one(cursor, query, [list(_SETTINGS)]), strict=True)
@@ -47,7 +47,7 @@ class OutputSettings:
             self._cursor.execute(SQL("SELECT {}").format(_setting(self._own)))
 
     def spelled(self, query: Composable, columns: Sequence[str], types: Collection[str]) -> Composable:
-        """`query`, to be run under the source's own settings, with its `columns` as Headrace spells them.
+        """Wrap `query` to run under the source's own settings, and format its `columns` under Headrace's.
 
         `types` are the names of the columns' types, and of the types inside those.
         """
@@ -65,7 +65,7 @@ class OutputSettings:
 
 
 def as_text(column: str) -> Composable:
-    """What COPY would write for it, before any escapes. A cast to text differs for some types."""
+    """SQL for the text that COPY would write for the column, unescaped. A cast to text differs for some types."""
     return SQL("CASE WHEN num_nulls({0}) = 0 THEN concat({0}) END").format(Identifier(column))
 
 

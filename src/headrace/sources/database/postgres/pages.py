@@ -13,8 +13,8 @@ from headrace.contracts.parts import Part, digest
 from headrace.sources.database.postgres.catalog import Leaf, Relation
 from headrace.sources.database.postgres.time_limit import TimeLimit
 
-# From each page on, how many pages make a part. Parts get longer further in, so that the ledger stays small, and
-# their bounds never move as the table grows.
+# The number of pages in a part, by the page from which it applies. Later parts are longer, so that the ledger stays
+# small, and their bounds never move as the table grows.
 _SPANS = {0: 1, 1 << 15: 4, 1 << 18: 16, 1 << 20: 64, 1 << 32: 0}
 _PAGES_WORTH_A_QUERY = 32
 READ_BY_POSITION = set_local({"enable_tidscan": "on", "enable_seqscan": "off", "max_parallel_workers_per_gather": "0"})
@@ -38,8 +38,8 @@ class Pages(ABC):
         self._identity = identity
 
     def parts(self) -> list[Part]:
-        """Those that have rows. This is the one scan, and it sends no data."""
-        # An id's age is the quickest way to it as a number. It counts from a point that holds for this transaction.
+        """The parts that have rows. This scans the table once, and transfers only fingerprints."""
+        # age() is the fastest way to turn an xid into a number. Its origin is fixed for this transaction.
         origin = one(self._cursor, READ_BY_POSITION + "SELECT age('3'::xid)")
         fingerprint = SQL(f"to_hex(bit_xor(hashtidextended(ctid, (age(xmin) - ({origin})::bigint) & 4294967295)))")
 
@@ -65,7 +65,7 @@ class Pages(ABC):
         list(self._limit.in_steps(len(parts), lambda at: self._limit.copy(self.query(parts[at.start : at.stop]), sink)))
 
     def in_order(self, parts: Sequence[Part]) -> Sequence[Part]:
-        """So that parts which are read together are neighbours."""
+        """The parts, sorted so that those which are read together are adjacent."""
         return parts
 
     @abstractmethod
@@ -85,7 +85,7 @@ class Pages(ABC):
 
 
 class LeafPages(Pages):
-    """Reads each leaf by its own name. For a scan, their pages are counted one after another."""
+    """Queries each leaf directly. A scan numbers the pages of all leaves consecutively."""
 
     @property
     def _page_count(self) -> int:
@@ -130,7 +130,7 @@ class LeafPages(Pages):
 
 
 class ParentPages(Pages):
-    """Reads the leaves through their parent, so that a range of pages is that range in each of them."""
+    """Queries the leaves through their parent, so a range of pages covers that range in every leaf."""
 
     @property
     def _page_count(self) -> int:
@@ -172,8 +172,8 @@ class ParentPages(Pages):
         return query.as_string(self._cursor)
 
 
-def way_to_read(leaves: Sequence[Leaf]) -> type[Pages]:
-    """Through the parent if this user may not name the leaves, or if naming them would cost more than their pages."""
+def pages_class(leaves: Sequence[Leaf]) -> type[Pages]:
+    """ParentPages if this user cannot read the leaves directly, or they are too small to be worth a query each."""
     filled = [leaf for leaf in leaves if leaf.pages]
     are_small = len(filled) > 1 and sum(leaf.pages for leaf in filled) < len(filled) * _PAGES_WORTH_A_QUERY
     return ParentPages if are_small or not all(leaf.is_readable for leaf in filled) else LeafPages
@@ -205,13 +205,13 @@ def _rows_between(table: Composable, first: str, stop: str) -> Composable:
 
 
 def _place_among(firsts: Iterable[int]) -> Composable:
-    """Which of these parts a row is in, counted from 1."""
+    """SQL for the position, from 1, of a row's part among the parts that start at `firsts`."""
     bounds = ",".join(f'"({first},0)"' for first in firsts)
     return SQL("width_bucket(ctid, {}::tid[])").format(Literal("{" + bounds + "}"))
 
 
 def _union(queries: Sequence[Composable]) -> Composable | None:
-    """As a balanced tree, and with each kept apart by OFFSET 0, so that planning thousands takes linear time."""
+    """UNION ALL as a balanced tree, with OFFSET 0 on each branch, so that planning thousands takes linear time."""
     if len(queries) < 2:
         return next(iter(queries), None)
     halves = (queries[: len(queries) // 2], queries[len(queries) // 2 :])

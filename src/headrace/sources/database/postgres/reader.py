@@ -14,7 +14,7 @@ from headrace.contracts.parts import Part, digest
 from headrace.contracts.streams import Deferred, Listing, Piece, Reader, Rows, StreamInfo
 from headrace.sources.database.postgres import catalog
 from headrace.sources.database.postgres.output_settings import USE_OURS, OutputSettings
-from headrace.sources.database.postgres.pages import READ_BY_POSITION, Pages, way_to_read
+from headrace.sources.database.postgres.pages import READ_BY_POSITION, Pages, pages_class
 from headrace.sources.database.postgres.scan_plan import reads_only_pages
 from headrace.sources.database.postgres.select_list import SelectList
 from headrace.sources.database.postgres.snapshot import Snapshot
@@ -28,7 +28,7 @@ _PARTS_PER_REMOTE_JOB = 1024
 
 
 class PostgresReader(Reader):
-    """It holds a snapshot from `listing` until all is read, and meanwhile needs nothing of the warehouse."""
+    """Holds a snapshot from `listing` until the last row is read, and does not query the warehouse meanwhile."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class PostgresReader(Reader):
         self._cursor = self._snapshot.cursor
 
     def stamp(self) -> str:
-        """On a primary, the same snapshot means that nothing has committed. It may be older than the rows."""
+        """On a primary, an unchanged snapshot means that nothing has committed. The stamp may predate the rows read."""
         if self._table is None:
             return ""
         with self._snapshot.explained():
@@ -74,7 +74,7 @@ class PostgresReader(Reader):
         cursor = self._cursor
         table, can_lock, _ = catalog.find_table(cursor, name, self._what)
         self._snapshot.take(SQL("SELECT FROM {}").format(table.sql), table.sql if can_lock else None)
-        # Again, as another may have taken its name before the lock.
+        # Look the table up again, as another may have taken its name before the lock.
         table, _, shows_every_row = catalog.find_table(cursor, name, self._what)
         columns = catalog.columns_of(cursor, table)
         selected = self._select(columns, [column.name for column in columns])
@@ -85,7 +85,7 @@ class PostgresReader(Reader):
         if not reads_only_pages(cursor, SQL("SELECT {} FROM {}").format(selected.values, source), leaves):
             return self._whole(source)
         identity = digest(catalog.server_identity(cursor), selected.inner_types.identity, selected.identity)
-        return way_to_read(leaves)(cursor, self._limit, table, leaves, selected.values, identity)
+        return pages_class(leaves)(cursor, self._limit, table, leaves, selected.values, identity)
 
     def _select(self, columns: Sequence[catalog.Column], names: Sequence[str]) -> SelectList:
         self._limit = TimeLimit(self._cursor, self._snapshot.statement_timeout, self._context.project.folder("raw"))
@@ -101,7 +101,7 @@ class PostgresReader(Reader):
         return WholeResult(self._cursor, self._limit, query, selected.aliases, selected.identity)
 
     def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece | Deferred]:
-        from headrace.sources.database.postgres.transfer import copied_blocks, parse, read_elsewhere, schema_of
+        from headrace.sources.database.postgres.transfer import copied_blocks, parse, read_on_worker, schema_of
 
         schema = schema_of([column.name for column in self._selected.columns], self._selected.types)
         yield Rows(schema.empty_table(), parts[0].id)
@@ -113,11 +113,11 @@ class PostgresReader(Reader):
                 parts = self._rows.in_order(parts)
                 for start in range(0, len(parts), _PARTS_PER_REMOTE_JOB):
                     query = self._rows.query(parts[start : start + _PARTS_PER_REMOTE_JOB])
-                    yield partial(read_elsewhere, self._address, self._what, snapshot, settings, query, schema)
+                    yield partial(read_on_worker, self._address, self._what, snapshot, settings, query, schema)
                 return
             for block in copied_blocks(self._cursor, partial(self._rows.copy, parts)) if parts else ():
                 yield partial(parse, block, schema)
-        self.release()  # now, as the stages that are waiting for the warehouse may share a pool with it
+        self.release()  # at once, as stages that wait for the warehouse may share a pool with this connection
 
     def release(self) -> None:
         self.can_read = False

@@ -1,7 +1,7 @@
-"""Whether a table's rows are those in its leaves' pages, judged by how the server would read it.
+"""Checking, by the query plan, that a table's rows are exactly those in its leaves' pages.
 
-The catalog does not tell. It calls a table of TimescaleDB or Citus a heap, though the rows may be in compressed chunks
-or on other machines. The plan then has a node of the extension's own.
+The catalog cannot show that: it lists a TimescaleDB or Citus table as a heap, though the rows may be in compressed
+chunks or on other machines. The plan then has one of the extension's own nodes.
 """
 
 from collections import Counter

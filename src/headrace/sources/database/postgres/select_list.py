@@ -25,7 +25,7 @@ class SelectList:
         exclusion: Exclusion,
         warehouse_money_digits: int,
     ) -> None:
-        """`names` are those that the `columns` have in a relation called `source`."""
+        """`names` are the names of the `columns` in a relation called `source`."""
         exclusion.require_among([column.name for column in columns])
         read = [at for at, column in enumerate(columns) if column.name not in exclusion and column.name != "_part"]
         if not read:
@@ -51,9 +51,11 @@ class SelectList:
         return SQL(", ").join(SQL("{} AS {}").format(value, Identifier(alias)) for value, alias in pairs)
 
     def _keep_amounts(self, cursor: Cursor, warehouse_digits: int) -> str:
-        """`money` counts a currency's smallest unit, and lc_monetary says which. Returns an amount as it is spelled.
+        """Keep `money` amounts exact, whose unit depends on lc_monetary. Returns a sample amount in the source's
+        format.
 
-        The warehouse reads dollars and plain numbers, as cents. Where either side has another unit, it gets numeric.
+        The warehouse parses dollars and plain numbers, as cents. If either side has another unit, the column is
+        numeric.
         """
         cursor.execute("SELECT (-1234.5)::money::text, scale(0::money::numeric)")
         [(spelling, digits)] = cursor.fetchall()

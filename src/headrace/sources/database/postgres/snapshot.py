@@ -18,8 +18,10 @@ from headrace.sources.database.postgres.lock_watch import LockWatch
 BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL DateStyle TO DEFAULT;"
 _TRIES = 5
 _SECONDS_IN_A_QUEUE = (1, 4)
-"""Pipelines that wait here may hold all of a pool, as their warehouse's connections. Each gives up at another time."""
-# The catalog's tables show the snapshot's moment, and its functions the present.
+"""The range of the random connection timeout. Waiting pipelines may fill a pool with their warehouse connections, so
+they must not all give up at once.
+"""
+# Catalog tables are read as of the snapshot, and catalog functions as of now, so a mismatch shows a replaced table.
 _STATE = """
     SELECT pg_backend_pid(), extract(epoch FROM current_setting('statement_timeout')::interval), EXISTS (
         SELECT FROM pg_locks
@@ -29,7 +31,7 @@ _STATE = """
             OR ARRAY[nspname, relname]::text[]
                 <> (pg_identify_object_as_address('pg_class'::regclass, relation, 0)).object_names))
 """
-_WAYS_ON = {
+_ADVICE = {
     "42501": "Grant this user SELECT on it, and USAGE on its schema.",
     "42": "Mend the pipeline's `source`.",
     "25006": "A source's query may only read.",
@@ -50,9 +52,9 @@ class Snapshot:
     def take(self, query: Composable, table: Composable | None = None) -> None:
         """Take the snapshot, and the locks that `query` needs.
 
-        A snapshot from before a lock would see a table that was truncated, rewritten or swapped in meanwhile as empty.
-        Only LOCK takes its lock first, and it needs a `table` that this user may read whole. Otherwise such a snapshot
-        is noticed, and taken again.
+        A snapshot taken before the lock would see a table as empty if it was truncated, rewritten or swapped in
+        between. Only LOCK locks before the snapshot, and it needs a `table` that this user may read in full. Without
+        one, an outdated snapshot is detected and taken again.
         """
         lock = SQL("LOCK {} IN ACCESS SHARE MODE;").format(table) if table else SQL("")
         for _ in range(_TRIES):
@@ -60,7 +62,7 @@ class Snapshot:
             [(pid, timeout, is_outdated)] = self.cursor.fetchall()
             if not is_outdated:
                 self.statement_timeout = float(timeout)
-                self._watch = LockWatch(self._address, self._what, pid, give_way=lambda: hang_up(self._connection))
+                self._watch = LockWatch(self._address, self._what, pid, abort=lambda: hang_up(self._connection))
                 return
             self.cursor.execute("ROLLBACK")
         raise TransientError(
@@ -68,7 +70,7 @@ class Snapshot:
         )
 
     def export(self) -> str:
-        """A name by which other connections can join it."""
+        """Export the snapshot. Returns the id by which other connections can import it."""
         return one(self.cursor, "SELECT pg_export_snapshot()")
 
     @contextmanager
@@ -76,13 +78,13 @@ class Snapshot:
         try:
             yield
         except psycopg2.Error as error:
-            if self._watch and self._watch.gave_way:
+            if self._watch and self._watch.aborted:
                 raise TransientError(
                     "The read gave way to a command, such as ALTER TABLE, that was waiting for the source's table.",
                     "The next run will try again.",
                 ) from None
             raise source_error(error, self._address, self._what) from error
-        except (UnicodeDecodeError, UnicodeEncodeError) as error:  # the server takes any byte for WIN1252 and the like
+        except (UnicodeDecodeError, UnicodeEncodeError) as error:  # the server accepts any byte in WIN1252 and the like
             raise HeadraceError(
                 f"{self._what.capitalize()} is read as {self._connection.encoding},"
                 f" which has no {error.object[error.start : error.end]!r}.",
@@ -93,13 +95,13 @@ class Snapshot:
         if self._watch:
             self._watch.close()
         if self._connection.info.transaction_status in (TRANSACTION_STATUS_INTRANS, TRANSACTION_STATUS_INERROR):
-            with suppress(psycopg2.Error):  # or a pooler would have to discard its connection to the server
+            with suppress(psycopg2.Error):  # otherwise a pooler would discard its connection to the server
                 self.cursor.execute("ROLLBACK")
         self._connection.close()
 
 
 def connect_to_source(address: Address, what: str, patience: float | None = None) -> Connection:
-    """A SQL_ASCII database does not know its own encoding, so the URL may tell it."""
+    """Connect to a source. A SQL_ASCII database has no known encoding, so the URL's `client_encoding` is used."""
     connection, encoding = connect(address, what, patience=patience), address.parameters().get("client_encoding")
     if encoding and connection.info.parameter_status("server_encoding") == "SQL_ASCII":
         connection.close()
@@ -112,4 +114,4 @@ def source_error(error: psycopg2.Error, address: Address, what: str) -> Headrace
     if code == "22021":
         way_on = f"If its encoding is SQL_ASCII, add the real one to {address.setting}, as in ?client_encoding=WIN1252."
         return explain(error, what, way_on)
-    return explain(error, what, next((way_on for start, way_on in _WAYS_ON.items() if code.startswith(start)), ""))
+    return explain(error, what, next((way_on for start, way_on in _ADVICE.items() if code.startswith(start)), ""))

@@ -1,4 +1,4 @@
-"""Reading more than one statement can within the server's `statement_timeout`."""
+"""Splitting a read into statements that each finish within the server's `statement_timeout`."""
 
 import math
 import time
@@ -34,7 +34,7 @@ class TimeLimit:
         return bool(self._seconds)
 
     def in_steps(self, count: int, step: Callable[[range], T]) -> Iterator[T]:
-        """The results of `step` for ranges that together make `range(count)`. One that times out is cut shorter."""
+        """The results of `step` for ranges that cover `range(count)`. A range that times out is retried shorter."""
         start, size = 0, _FIRST_STEP if self else count
         while start < count:
             places, began = range(start, min(start + size, count)), time.monotonic()
@@ -50,7 +50,7 @@ class TimeLimit:
             yield result
 
     def attempt(self, statement: Callable[[], T]) -> T:
-        """If the limit ends it, raises TimeoutError with the driver's error, and the snapshot lives on."""
+        """Run `statement`. On a timeout, raises TimeoutError with the driver's error, and the snapshot stays valid."""
         if not self:
             return statement()
         self._cursor.execute("SAVEPOINT attempt")
@@ -66,7 +66,7 @@ class TimeLimit:
         return result
 
     def copy(self, query: str, sink: IO[bytes]) -> None:
-        """Write the rows as COPY's text. Under a limit, all of them or none, and a slow `sink` uses up no time."""
+        """Write the rows as COPY's text. Under a limit they are spooled: all or none, however slow `sink` is."""
         statement = f"COPY ({query}) TO STDOUT"
         if not self:
             self._cursor.copy_expert(statement, sink)
@@ -83,7 +83,7 @@ class TimeLimit:
             copyfileobj(spool, sink)
 
     def through_cursor(self, query: str, use: Callable[[Iterator[list[Any]]], T]) -> T:
-        """Give `use` the values of a query's one column, in fetches, for each of which the limit holds anew.
+        """Give `use` the values of a query's one column, through a cursor. The limit applies to each fetch.
 
         A fetch that times out ends the cursor. So if later rows are much slower, `use` starts again on shorter fetches.
         """

@@ -40,7 +40,9 @@ def schema_of(names: Sequence[str], types: Sequence[str]) -> pa.Schema:
 
 
 def _short_decimal(sql: str) -> pa.DataType | None:
-    """A longer one would leave a product too few digits, and Arrow spells a finer one with an exponent."""
+    """A decimal type for a short numeric. More precision could overflow in a product, and Arrow formats a larger scale
+    with an exponent.
+    """
     if size := numeric_size(sql):
         precision, scale = size
         if 0 <= scale <= 6 and scale <= precision <= 18:
@@ -49,7 +51,7 @@ def _short_decimal(sql: str) -> pa.DataType | None:
 
 
 def copied_blocks(cursor: Cursor, write_rows: Callable[[IO[bytes]], None]) -> Iterator[bytes]:
-    """What `write_rows` writes, in UTF-8 and blocks of whole lines. The driver only pushes, so it runs in a thread."""
+    """The output of `write_rows`, as UTF-8 blocks of whole lines. It runs in a thread, as the driver only pushes."""
     encoding = encodings[cursor.connection.encoding]
     blocks: queue.Queue[bytes | BaseException | None] = queue.Queue(2)
 
@@ -89,10 +91,10 @@ def copied_blocks(cursor: Cursor, write_rows: Callable[[IO[bytes]], None]) -> It
                 pass
 
 
-def read_elsewhere(
+def read_on_worker(
     address: Address, what: str, snapshot: str, settings: str, query: str, schema: pa.Schema
 ) -> list[Rows]:
-    """On another machine: join the run's snapshot, and read."""
+    """Import the run's snapshot and read `query`, on a worker on another machine."""
     with closing(connect_to_source(address, what)) as connection, explained(what):
         cursor = connection.cursor()
         cursor.execute(f"{BEGIN} SET TRANSACTION SNAPSHOT %s; {settings}", [snapshot])
@@ -103,7 +105,7 @@ def read_elsewhere(
 
 
 def parse(block: bytes, schema: pa.Schema) -> list[Rows]:
-    """Lines that hold a part's id, and then the columns of `schema`."""
+    """Parse COPY's text, in which each line has a part's id and then the columns of `schema`."""
     types = [_AS_SENT.get(type_, type_) for type_ in schema.types]
     try:
         table = _split(block, types)

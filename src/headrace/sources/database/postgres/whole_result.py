@@ -17,7 +17,7 @@ _COPY_ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 
 
 class WholeResult:
-    """One statement is quickest, and may run in parallel in the server. A cursor takes over if that times out."""
+    """Reads in one statement, which is fastest and may run in parallel. Falls back to a cursor on a timeout."""
 
     def __init__(
         self, cursor: Cursor, limit: TimeLimit, query: Composable, columns: Sequence[str], identity: str

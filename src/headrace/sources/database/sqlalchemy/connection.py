@@ -1,4 +1,4 @@
-"""A connection that only reads."""
+"""A read-only connection through SQLAlchemy."""
 
 import sqlite3
 import ssl
@@ -34,7 +34,7 @@ def reading(address: Address, root: Path) -> Iterator[Connection]:
             driver = connection.connection.driver_connection
             try:
                 if "ssl" in arguments and not isinstance(getattr(driver, "_sock", None), ssl.SSLSocket):
-                    raise without_tls(address.setting)  # older versions of PyMySQL go on without it
+                    raise without_tls(address.setting)  # older versions of PyMySQL silently connect without TLS
                 begin_snapshot(connection, address.setting, level)
                 yield connection
                 mysql.restore_session(connection)
@@ -42,7 +42,7 @@ def reading(address: Address, root: Path) -> Iterator[Connection]:
                 if isinstance(error, DBAPIError) and not connection.invalidated:  # the statement is over
                     with suppress(SQLAlchemyError):
                         mysql.restore_session(connection)
-                if unread := getattr(driver, "_result", None):  # or PyMySQL would read on from a closed socket
+                if unread := getattr(driver, "_result", None):  # otherwise PyMySQL would read from a closed socket
                     unread.unbuffered_active = False
                 connection.invalidate()  # a rollback would first read the rest of the result
                 raise
@@ -62,7 +62,7 @@ def _url(address: Address) -> URL:
 
 
 def _engine(url: URL, level: str | None, address: Address, root: Path) -> tuple[Engine, dict[str, Any]]:
-    """With the arguments that its driver gets beside the URL's."""
+    """The engine, and the arguments that its driver gets in addition to the URL's."""
     if url.get_backend_name() == "sqlite":
         return _sqlite_engine(url, address, root), {}
     try:
@@ -84,12 +84,12 @@ def _engine(url: URL, level: str | None, address: Address, root: Path) -> tuple[
 
 
 def _connect(engine: Engine, address: Address) -> Connection:
-    """Drivers take the URL's options as keywords, and raise Python's own errors for those that they cannot use."""
+    """Connect. Drivers take the URL's options as keywords, and raise built-in exceptions for bad ones."""
     try:
         return engine.connect()
     except (ArgumentError, AttributeError, NotImplementedError, TypeError, ValueError) as error:
         raise _bad_option(engine.url, address, error) from None
-    except RuntimeError as error:  # such as PyMySQL's, for a way of logging in that needs another package
+    except RuntimeError as error:  # such as PyMySQL's, for an authentication method that needs another package
         raise HeadraceError(f"The driver in {address.setting} cannot connect: {error}.") from None
 
 

@@ -1,4 +1,4 @@
-"""A driver's errors in plain words, each with the way on that fits it."""
+"""Translating a driver's errors into Headrace's, each with advice on how to fix it."""
 
 from headrace.errors import HeadraceError, NoConnectionFree, TransientError
 
@@ -11,9 +11,9 @@ _NO_DATABASE = 1046
 _TLS_FAILED = 2026
 _TLS_NEEDED = 3159
 # A server that is stopping, a lock that is not granted, a deadlock, a killed or lost connection.
-_MAY_PASS = (1053, 1205, 1213, 1317, 1927, 2002, 2003, 2006, 2013)
+_TRANSIENT_CODES = (1053, 1205, 1213, 1317, 1927, 2002, 2003, 2006, 2013)
 
-# A MySQL user's limit, which shares its code with limits by the hour, and Oracle's limits of sessions and processes.
+# Connection limits known by their text: MySQL's per user, whose code the hourly limits share, and Oracle's.
 _FULL = ("'max_user_connections'", "ORA-00018", "ORA-00020", "ORA-02391", "ORA-12516", "ORA-12519", "ORA-12520")
 
 
@@ -27,7 +27,7 @@ def explained(error: Exception, setting: str, *, is_mysql: bool, is_connected: b
     if "CERTIFICATE_VERIFY_FAILED" in reason:
         way_on = f"In {setting}, use the host name that the certificate has, and give its authority's file as ssl-ca."
         return HeadraceError(problem, way_on)
-    if code in _MAY_PASS or getattr(error, "connection_invalidated", False) or "is locked" in reason:
+    if code in _TRANSIENT_CODES or getattr(error, "connection_invalidated", False) or "is locked" in reason:
         return TransientError(problem, f"Check the database, and {setting}.")
     return HeadraceError(problem, _way_on(code, setting, is_connected))
 

@@ -1,4 +1,4 @@
-"""Timestamps with a zone, which some drivers and servers give as a bare clock time."""
+"""Timestamps with a time zone, which some drivers and servers return without it."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -11,12 +11,12 @@ _ORACLE_ZONED = ("DB_TYPE_TIMESTAMP_TZ", "DB_TYPE_TIMESTAMP_LTZ")
 
 
 def oracle_instant(value: str) -> str:
-    """SQL for it as text in UTC. Oracle's drivers drop the offset."""
+    """SQL for `value` as text in UTC, since Oracle's drivers drop the offset."""
     return f"""LTRIM(TO_CHAR(SYS_EXTRACT_UTC({value}), 'SYYYY-MM-DD HH24:MI:SS.FF6"Z"'))"""
 
 
 def require_no_oracle_zone(name: str, type_code: object) -> None:
-    """`type_code` is the driver's, for a column of the result."""
+    """Raise if a result column, by the driver's `type_code`, is an Oracle timestamp with a time zone."""
     if getattr(type_code, "name", None) in _ORACLE_ZONED:
         raise HeadraceError(
             f"The column {name} is a timestamp with a time zone, which Oracle's driver drops.",
@@ -25,7 +25,7 @@ def require_no_oracle_zone(name: str, type_code: object) -> None:
 
 
 def require_instants(name: str, values: Sequence[Any], setting: str) -> None:
-    """For the values of a column whose declared type has a zone."""
+    """Raise if the values of a column declared with a time zone have lost it, or are ambiguous."""
     first = next((value for value in values if value is not None), None)
     if isinstance(first, datetime) and not first.tzinfo:
         raise HeadraceError(

@@ -13,7 +13,7 @@ _SQL_SERVER_OPTIONS = """
 
 
 def begin_snapshot(connection: Connection, setting: str, chosen_level: str | None) -> None:
-    """`chosen_level` is the isolation level that the URL asks for. SQLite and Oracle need nothing."""
+    """Begin a snapshot, unless the URL has a `chosen_level` of isolation. SQLite and Oracle need no statement."""
     if connection.dialect.name in mysql.DIALECTS:
         mysql.begin_read_only(connection, keeps_level=bool(chosen_level))
     elif connection.dialect.name == "mssql" and not chosen_level:
@@ -21,7 +21,7 @@ def begin_snapshot(connection: Connection, setting: str, chosen_level: str | Non
 
 
 def _begin_on_sql_server(connection: Connection, setting: str) -> None:
-    """Without row versions, a scan may miss a row that an update moves, or give it twice."""
+    """Require row versioning, without which a scan may miss a row that an update moves, or return it twice."""
     name, reads_versions, snapshot_state, access = connection.exec_driver_sql(_SQL_SERVER_OPTIONS).one()
     if reads_versions or access == "READ_ONLY":
         return

@@ -1,4 +1,4 @@
-"""What a driver's Python values become. A column has the first kind that holds every one of its values unchanged."""
+"""Converting a driver's Python values to Arrow. A column gets the first kind that holds all its values unchanged."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,9 +19,9 @@ _NULL = type(None)
 class Kind:
     type: pa.DataType
     classes: tuple[type, ...]
-    """Of the values that it takes."""
+    """The Python classes that this kind accepts."""
     prepare: Callable[[Any], Any] | None = None
-    """Makes a value one that Arrow takes, or raises ValueError."""
+    """Converts a value for Arrow, or raises ValueError."""
     sql: str = ""
     from_text: bool = False
     """Whether it also takes ISO text, as SQLite keeps its dates."""
@@ -30,7 +30,7 @@ class Kind:
         return types.text_field(name, self.sql) if self.sql else pa.field(name, self.type)
 
     def array(self, values: Sequence[Any]) -> pa.Array | None:
-        """None if a value does not fit."""
+        """The values as an array, or None if one does not fit."""
         found = set(map(type, values)) - {_NULL}
         try:
             if self.from_text and found == {str}:
@@ -56,14 +56,14 @@ def _zoned(value: datetime) -> datetime:
     return value
 
 
-def _truth(value: int) -> bool:
+def _boolean(value: int) -> bool:
     if value not in (0, 1):
         raise ValueError
     return bool(value)
 
 
 def _number(value: float | Decimal) -> str:
-    """A float by its shortest spelling, which reads back as the same float."""
+    """A number as text. A float gets the shortest text that parses back to the same float."""
     return plain_text(Decimal(repr(value)) if isinstance(value, float) else value)
 
 
@@ -76,7 +76,7 @@ def numeric(precision: int | None = None, scale: int | None = None) -> Kind:
     return Kind(pa.string(), (int, float, Decimal), _number, sql)
 
 
-BOOLEAN = Kind(pa.bool_(), (bool, int), _truth)
+BOOLEAN = Kind(pa.bool_(), (bool, int), _boolean)
 INTEGER = Kind(pa.int64(), (int,))
 REAL = Kind(pa.float32(), (float,))
 DOUBLE = Kind(pa.float64(), (float,))
@@ -87,7 +87,7 @@ TIME = Kind(pa.time64("us"), (time,), _naive)
 INTERVAL = Kind(pa.duration("us"), (timedelta,))
 BYTES = Kind(pa.binary(), (bytes, bytearray))
 TEXT = Kind(pa.string(), (str,))
-ANYTHING = Kind(pa.string(), (object,), _text)
+ANY_AS_TEXT = Kind(pa.string(), (object,), _text)
 
 BITS = Kind(pa.int64(), (bytes,), int.from_bytes)
 LONG_BITS = Kind(pa.string(), (bytes,), lambda bits: str(int.from_bytes(bits)), "numeric(20,0)")
@@ -107,6 +107,6 @@ BY_VALUES = (
     BYTES,
     Kind(pa.string(), (UUID,), str, "uuid"),
     Kind(pa.string(), (dict, list), to_json, "jsonb"),
-    ANYTHING,
+    ANY_AS_TEXT,
 )
-"""For a column with no declared type, or with values that its type does not hold."""
+"""The fallback kinds, for a column with no declared type, or with values that its type does not hold."""

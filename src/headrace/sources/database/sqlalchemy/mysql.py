@@ -1,4 +1,4 @@
-"""Statements that get every value whole from MySQL and MariaDB, and leave the session as the server set it up."""
+"""Statements that read every value losslessly from MySQL and MariaDB, and leave the session's settings unchanged."""
 
 import re
 from collections.abc import Sequence
@@ -12,10 +12,10 @@ from sqlalchemy.dialects import mysql
 
 DIALECTS = ("mysql", "mariadb")
 REPEATED_HOUR = "in a repeated hour"
-"""Comes in place of a TIMESTAMP whose instant the server cannot tell."""
+"""The marker that replaces a TIMESTAMP which is ambiguous because the clocks went back."""
 
 _ALL_ROWS = 2**64 - 1
-# Each lifts the server's limit on time for one statement, and is a comment to the other server.
+# Each lifts one server's time limit for one statement, and is a comment to the other server.
 _MARIADB_UNLIMITED = "/*M! SET STATEMENT max_statement_time = 0 FOR */"
 _MYSQL_UNLIMITED = f"MAX_EXECUTION_TIME({2**31 - 1})"
 
@@ -51,13 +51,13 @@ class Statements:
     connection: sa.Connection
 
     def for_table(self, schema: str, table: str, columns: dict[str, Any]) -> str:
-        """`columns` has the type of each name."""
+        """The statement that reads a table. `columns` maps each name to its type."""
         in_doubt = (
             not self._is_mariadb
             and any(isinstance(type_, mysql.TIMESTAMP) for type_ in columns.values())
             and table.lower() in map(str.lower, sa.inspect(self.connection).get_view_names(schema or None))
         )
-        values = [self._in_full(_quoted(name), type_, in_doubt) for name, type_ in columns.items()]
+        values = [self._lossless(_quoted(name), type_, in_doubt) for name, type_ in columns.items()]
         source = ".".join(_quoted(piece) for piece in (schema, table) if piece)
         return _unlimited(f"SELECT {', '.join(values)} FROM {source}")
 
@@ -76,7 +76,7 @@ class Statements:
         types = [mysql.BIT(column[3]) if column[1] == _BIT else _TYPES.get(column[1]) for column in described]
 
         columns, in_doubt = _column_list(names), not self._is_mariadb or bool(_GROUPED_EXTREME.search(query))
-        values = [self._in_full(column, type_, in_doubt) for column, type_ in zip(columns, types, strict=True)]
+        values = [self._lossless(column, type_, in_doubt) for column, type_ in zip(columns, types, strict=True)]
         if values == columns:
             return _unlimited(query), names, types
         # MariaDB drops the order and the offset of a subquery that has no limit.
@@ -90,8 +90,9 @@ class Statements:
         with closing(self.connection.exec_driver_sql(_unlimited(query), execution_options=options)) as result:
             return result.cursor.description if result.returns_rows else ()
 
-    def _in_full(self, value: str, type_: object, in_doubt: bool) -> str:
-        """A TIMESTAMP is `in_doubt` if the server may have passed it on as a clock time, which can repeat.
+    def _lossless(self, value: str, type_: object, in_doubt: bool) -> str:
+        """SQL that reads `value` losslessly. A TIMESTAMP is `in_doubt` if the server may have made it an ambiguous
+        local time.
 
         MySQL does that in every view and subquery, and MariaDB in the MIN and MAX of groups.
         """
@@ -118,7 +119,7 @@ class Statements:
 
 def begin_read_only(connection: sa.Connection, *, keeps_level: bool) -> None:
     row_limit = connection.exec_driver_sql("SELECT @@sql_select_limit LIMIT 1").scalar()
-    if row_limit != _ALL_ROWS:  # it would cut short not only the rows, but also the list of a view's columns
+    if row_limit != _ALL_ROWS:  # the limit would truncate both the rows and the list of a view's columns
         _change_session(connection, f"sql_select_limit = {_ALL_ROWS}", f"sql_select_limit = {row_limit}")
     if not keeps_level:  # without SESSION, this is for the next transaction alone
         connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -147,7 +148,7 @@ def _instant(value: str, may_repeat: bool) -> str:
 
 
 def _column_list(names: Sequence[str]) -> list[str]:
-    """Each keeps its name if a table could have it, since MariaDB looks up a UNION's ORDER BY in this list."""
+    """Column aliases. A valid, unique name is kept, since MariaDB looks up a UNION's ORDER BY in this list."""
     columns: dict[str, str] = {}
     for place, name in enumerate(names):
         usable = name if _VALID_NAME.fullmatch(name) and name.lower() not in columns else f"_column_{place}"
@@ -156,12 +157,12 @@ def _column_list(names: Sequence[str]) -> list[str]:
 
 
 def _trimmed(query: str) -> str:
-    """Without the comments and semicolons at its end."""
+    """The query without trailing comments and semicolons."""
     return query[: max((token.end() for token in _TOKEN.finditer(query) if not token["filler"]), default=0)]
 
 
 def _limited(query: str, rows: int) -> str:
-    """A syntax error if the query has a limit of its own."""
+    """The query with a limit. The result is a syntax error if the query already has one."""
     body = _LOCKING.sub("", query)
     limit = f"FETCH FIRST {rows} ROWS ONLY" if _OFFSET.search(body) else f"LIMIT {rows}"
     return f"{body}\n{limit} {query[len(body) :]}"
@@ -172,7 +173,7 @@ def _unlimited(query: str) -> str:
 
 
 def _hinted(query: str) -> str:
-    """MySQL reads one comment of hints, so those of the query's own go into the same."""
+    """The query with the hint that lifts the time limit. MySQL reads only one hint comment, so the two are merged."""
     found = _SELECT.match(query)
     return f"{found[1]} /*+ {found[2] or ''} {_MYSQL_UNLIMITED} */{query[found.end() :]}" if found else query
 

@@ -1,4 +1,6 @@
-"""What PyMySQL is given for a URL. Managed servers print their demand for TLS in the words of other clients."""
+"""PyMySQL's arguments for a URL. Managed servers give out URLs with other clients' TLS options, which are
+translated.
+"""
 
 import re
 import ssl
@@ -38,7 +40,7 @@ _TLS_OPTIONS = (*_DEMANDS, *_FILES, "sslkeypassword", "sslcipher")
 
 
 def pymysql_options(url: URL, setting: str, root: Path) -> tuple[URL, dict[str, Any]]:
-    """The URL without its TLS options, and the driver's arguments. These have `ssl` if TLS is a must."""
+    """The URL without its TLS options, and the driver's arguments, which include `ssl` if TLS is required."""
     from pymysql.constants import FIELD_TYPE
     from pymysql.converters import conversions
 
@@ -50,7 +52,7 @@ def pymysql_options(url: URL, setting: str, root: Path) -> tuple[URL, dict[str, 
     dates = (FIELD_TYPE.DATE, FIELD_TYPE.DATETIME)
     arguments: dict[str, Any] = {"conv": {key: value for key, value in conversions.items() if key not in dates}}
     if url.password:
-        arguments["password"] = url.password.encode()  # the driver would take Latin-1
+        arguments["password"] = url.password.encode()  # the driver would encode it as Latin-1
     if mode == "DISABLED":
         arguments["ssl_disabled"] = True
     elif mode != "PREFERRED":
@@ -63,7 +65,7 @@ def _plain(word: str) -> str:
 
 
 def _mode(given: list[tuple[str, str]], setting: str) -> str:
-    """The strictest that any option asks for. To name an authority is to ask that the certificate be checked."""
+    """The strictest TLS mode that any option asks for. Naming a CA implies verifying the certificate."""
     modes, options = set(), {_plain(name) for name, _ in given}
     for name, value in given:
         if demands := _DEMANDS.get(_plain(name)):
@@ -94,7 +96,7 @@ def _context(mode: str, options: dict[str, str], setting: str, root: Path) -> ss
         raise UsageError(
             f"The TLS options in {setting} cannot be used: {error}.", "Give certificates and keys as PEM files."
         ) from None
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # the certificates that MySQL makes for itself would fail
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # MySQL's self-generated certificates would fail
     context.check_hostname = mode == "VERIFY_IDENTITY"
     if mode == "REQUIRED":
         context.verify_mode = ssl.CERT_NONE

@@ -47,7 +47,7 @@ class SqlAlchemyReader(Reader):
         self._context = context
         self._names: list[str] = []
         self._declared: list[tuple[Kind, ...]] = []
-        # It has no name, so a kill leaves nothing behind and nobody else can write to it.
+        # The file has no name, so a kill leaves nothing behind and nobody else can write to it.
         self._spool = tempfile.TemporaryFile(dir=context.project.folder("raw"))  # noqa: SIM115
         self._spooled = 0
 
@@ -94,7 +94,7 @@ class SqlAlchemyReader(Reader):
     def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece]:
         settled = self._settled_kinds()
         for name, declared, kind in zip(self._names, self._declared, settled, strict=True):
-            if kind is kinds.ANYTHING or (kind is kinds.TEXT and declared and kind not in declared):
+            if kind is kinds.ANY_AS_TEXT or (kind is kinds.TEXT and declared and kind not in declared):
                 yield Note(f"{name} is text, since no other type holds all its values. Declare one in `columns`.")
         schema = pa.schema(kind.field(name) for kind, name in zip(settled, self._names, strict=True))
         yield Rows(schema.empty_table(), parts[0].id)
@@ -103,7 +103,7 @@ class SqlAlchemyReader(Reader):
             yield Rows(pa.Table.from_arrays(arrays, schema=schema), parts[0].id)
 
     def _settled_kinds(self) -> list[Kind]:
-        """A column that changes its kind after the first batch is gone through again, from the start."""
+        """Each column's kind. A column whose kind changes after the first batch is checked again from the start."""
         candidates = [[*declared, *kinds.BY_VALUES] for declared in self._declared]
         unsettled = set(range(len(candidates)))
         while unsettled:

@@ -15,7 +15,7 @@ from headrace.sources.database.sqlalchemy.mysql import DIALECTS as MYSQL
 from headrace.sources.database.sqlalchemy.mysql import Statements
 
 VERBATIM = {"no_parameters": True}
-"""So that a % in a statement is just that."""
+"""Execution options under which a % in a statement is not a placeholder."""
 
 _ANY_DATABASE: dict[Any, tuple[Kind, ...]] = {
     sa.Boolean: (kinds.BOOLEAN,),
@@ -35,9 +35,9 @@ _ANY_DATABASE: dict[Any, tuple[Kind, ...]] = {
 class Selection(NamedTuple):
     sql: str
     declared: Sequence[tuple[Kind, ...]] = ()
-    """For each column, where the database tells, the kinds that its type stands for."""
+    """The kinds for each column's declared type, if the database reports types."""
     names: Sequence[str] = ()
-    """Of the columns, if not those that the result gives them."""
+    """The column names, if they differ from those in the result."""
 
 
 def of_table(connection: sa.Connection, name: str, exclusion: Exclusion) -> Selection:
@@ -61,7 +61,7 @@ def of_table(connection: sa.Connection, name: str, exclusion: Exclusion) -> Sele
 
 
 def of_columns(connection: sa.Connection, schema: str, table: str, types: dict[str, Any]) -> Selection:
-    """`types` has SQLAlchemy's type for each column that is wanted."""
+    """The selection of these columns. `types` maps each name to its SQLAlchemy type."""
     dialect = connection.dialect.name
     declared = [_kinds(type_, dialect) for type_ in types.values()]
     if dialect in MYSQL:
@@ -82,9 +82,9 @@ def of_query(connection: sa.Connection, query: str) -> Selection:
         return _of_mysql_query(connection, query)
     if connection.dialect.name != "sqlite":
         return Selection(query)
-    # The driver tells no types. A temporary view does, and is not in the file.
+    # The driver reports no types. A temporary view has them, and does not write to the file.
     connection.exec_driver_sql(f"CREATE TEMP VIEW headrace_query AS {query}")
-    connection.exec_driver_sql("SELECT * FROM headrace_query LIMIT 0")  # for its error, if the query has one
+    connection.exec_driver_sql("SELECT * FROM headrace_query LIMIT 0")  # raises the query's error, if it has one
     columns = sa.inspect(connection).get_columns("headrace_query", "temp")
     return Selection(query, [_kinds(column["type"], "sqlite") for column in columns])
 
@@ -95,7 +95,7 @@ def _of_mysql_query(connection: sa.Connection, query: str) -> Selection:
 
 
 def _quoted(connection: sa.Connection, name: str) -> str:
-    """SQLAlchemy doubles a % for the drivers that would take it for a parameter, and there are none here."""
+    """Quote a name. SQLAlchemy doubles a % for some drivers, which is undone, as the statement has no parameters."""
     quoted = connection.dialect.identifier_preparer.quote(name)
     return quoted.replace("%%", "%") if quoted.count("%") > name.count("%") else quoted
 
@@ -108,7 +108,7 @@ def _kinds(type_: Any, dialect: str) -> tuple[Kind, ...]:
             return (kinds.numeric(20, 0),)
         case mysql.FLOAT():
             return (kinds.REAL,)
-        case mysql.TIME():  # a length of time, from -838 to 838 hours
+        case mysql.TIME():  # a duration, from -838 to 838 hours
             return (kinds.INTERVAL,)
         case mysql.TIMESTAMP():
             return (kinds.INSTANT,)
@@ -124,5 +124,5 @@ def _kinds(type_: Any, dialect: str) -> tuple[Kind, ...]:
 
 
 def _has_zone(type_: sa.DateTime) -> bool:
-    """The last two are Oracle's and SQL Server's."""
+    """Whether the type has a time zone. `local_timezone` is Oracle's, and DATETIMEOFFSET is SQL Server's."""
     return type_.timezone or getattr(type_, "local_timezone", False) or type_.__visit_name__ == "DATETIMEOFFSET"

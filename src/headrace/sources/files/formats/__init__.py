@@ -20,7 +20,7 @@ from headrace.sources.files.options import FileOptions
 from headrace.sources.files.partitions import partition_values
 
 _TASK_OUTPUT = re.compile(r"(?:^|/)part-(?:[mr]-)?\d{5}(?:[-.][^/]*)?$")
-"""Spark and Hadoop give a file this name once it is whole, even if its task had no rows."""
+"""Spark and Hadoop give a file this name once it is complete, so an empty one is a task with no rows."""
 
 
 def read_file(
@@ -35,7 +35,7 @@ def read_file(
 ) -> Iterator[Piece | Deferred | Description]:
     """Read the first `size` bytes, or all, of the file that the user knows as `name`. Every message names it.
 
-    `values` are those of the file's own path, which the caller has given. An archive's folders add to them.
+    `values` are the partition values of the file's path, already yielded by the caller. An archive's folders add more.
     """
     member = ""
     outer = given = values or {}

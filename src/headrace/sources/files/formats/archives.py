@@ -1,4 +1,4 @@
-"""Compressed files and archives, which are told by their first bytes."""
+"""Compressed files and archives, which are detected by their first bytes."""
 
 import bz2
 import gzip
@@ -54,7 +54,7 @@ def unpacked(
 
 
 def gunzipped(path: Path) -> Iterator[bytes]:
-    """One layer of gzip taken off, whatever is under it."""
+    """The file's bytes with one layer of gzip removed."""
     with path.open("rb") as file:
         packed = Content("", file, path.stat().st_size, b"")
         yield from _inside(packed, "gz", "", _COMPRESSIONS["gz"][1](file)).chunks()
@@ -122,7 +122,7 @@ def _tar(content: Content, member: str | None) -> Iterator[Content]:
         except tarfile.TarError as error:
             raise cut_short(f" or damaged ({error})") from None
         file.seek(archive.offset)
-        if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):  # tarfile takes a missing end for the end
+        if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):  # tarfile accepts a missing end marker
             raise cut_short(" or damaged (its end is missing)")
         require_small_expansion(sum(entry.size for entry in entries.values()), content.packed_size)
         yield from _members(content, "tar", entries, archive.extractfile, member)
@@ -146,7 +146,7 @@ def _members(
 
 
 def _chosen(names: list[str], pattern: str | None) -> list[str]:
-    """Several files are read only when asked for, as they may well be different tables."""
+    """The members to read. Several are read only with a pattern, as they may be different tables."""
     if not names:
         raise HeadraceError("it holds no file.", "Get it again.")
     if pattern:
@@ -167,7 +167,7 @@ def _is_named(name: str, pattern: str) -> bool:
 
 
 def matches(name: str, pattern: str) -> bool:
-    """In any letter case. Only `*` and `?` are wildcards."""
+    """Match a glob, ignoring case. Only `*` and `?` are wildcards."""
     return fnmatchcase(name.lower(), pattern.lower().replace("[", "[[]"))
 
 

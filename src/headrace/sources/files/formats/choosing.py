@@ -25,7 +25,9 @@ def named_sheets(names: Sequence[str], wanted: str | int) -> list[str]:
 
 
 def only_sheet(sheets: Sequence[Outline]) -> tuple[str, list[Note]]:
-    """The name of the one sheet that can be meant, and a note if others hold something."""
+    """The name of the only sheet that holds a table, and a note if others are not empty. Raises if there
+    are several.
+    """
     filled = [sheet for sheet in sheets if sheet.height]
     if not filled:
         raise HeadraceError("it is empty.", "Put the table in its first sheet.")

@@ -1,4 +1,4 @@
-"""What a format is given, and what it may give besides rows, rejects, notes and jobs."""
+"""A format's input, and the descriptions and errors that formats share."""
 
 import lzma
 import zipfile
@@ -18,13 +18,13 @@ START_BYTES = 4096
 
 
 class Description(NamedTuple):
-    """What a file turned out to be, for `headrace inspect`."""
+    """A file's detected format and layout, for `headrace inspect`."""
 
     facts: dict[str, object]
 
 
 class CutShort(HeadraceError):
-    """A file that ends too soon."""
+    """A truncated file."""
 
 
 def cut_short(how: str, otherwise: str = "Otherwise get it again.") -> CutShort:
@@ -37,11 +37,11 @@ def empty() -> HeadraceError:
 
 @contextmanager
 def unpacking() -> Iterator[None]:
-    """Around any call that reads packed bytes."""
+    """Report decompression errors in the block as a truncated or damaged file."""
     try:
         yield
     except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        if getattr(error, "errno", None):  # the disk's fault, and not the file's
+        if getattr(error, "errno", None):  # an I/O error, not a damaged file
             raise
         raise cut_short(f" or damaged ({error})") from None
 
@@ -51,22 +51,22 @@ class Content:
     """A file's bytes, after unpacking. They can be read once."""
 
     name: str
-    """With the suffix of its format."""
+    """The file's name without any compression suffix."""
     stream: IO[bytes]
     packed_size: int
     start: bytes
     """The first bytes, which have been taken from `stream`."""
     packings: tuple[str, ...] = ()
-    """What it was packed in, outermost first."""
+    """The compressions and archives that held it, outermost first."""
     member: str = ""
-    """Its name in an archive, if several files are read from there."""
+    """The file's name in its archive, if several files are read from there."""
     key: str | None = None
     """The option `member`, unless it has named a file in an archive."""
     notes: tuple[str, ...] = ()
     is_growing: Callable[[], bool] = field(default=lambda: False)
-    """Whether more has been written than `stream` gives, so that it may end anywhere."""
+    """Whether the file has grown past what `stream` gives, so that the stream may end mid-row."""
     may_pause: bool = False
-    """It begins with what an earlier run loaded, as a log does. Half a row at its end is then only a reject."""
+    """Whether the file extends one that was loaded before, as a log does. A partial last row is then only a reject."""
 
     @property
     def suffix(self) -> str:
@@ -85,7 +85,7 @@ class Content:
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
-        """For the formats that keep their index at the end. What is packed goes to a file that has no name."""
+        """A seekable stream, for formats with an index at the end. Packed content is unpacked to a temporary file."""
         if not self.packings and isinstance(self.stream, BufferedReader):
             self.stream.seek(0)
             yield self.stream

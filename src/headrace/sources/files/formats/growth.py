@@ -34,7 +34,9 @@ class Prefix(io.FileIO):
 
 
 class UnpackedSoFar(io.RawIOBase):
-    """A compressed stream whose end is not written yet. Its own `read` would fail, and lose what it had unpacked."""
+    """A compressed stream whose end is not written yet. The stream's own `read` would raise, and lose its buffered
+    data.
+    """
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream

@@ -8,7 +8,7 @@ MAX_RECORD_BYTES = 32 << 20
 MAX_COLUMNS = 1_598
 """PostgreSQL's 1,600, less `_part` and `created_at`."""
 MAX_CELLS = 20_000
-"""In one row, counting the empty ones. A spreadsheet may save all its 16,384 columns."""
+"""The most cells in one row, including empty ones. A spreadsheet may save all its 16,384 columns."""
 MAX_SPAN_PER_VALUE = 20
 """How many cells a sheet may span for each that holds a value, beyond the first FREE_SPAN_CELLS."""
 FREE_SPAN_CELLS = 5_000_000
@@ -17,7 +17,7 @@ MAX_EXPANSION = 500
 """How many times its own size an archive may unpack to, beyond the first FREE_EXPANSION_BYTES."""
 FREE_EXPANSION_BYTES = 256 << 20
 MAX_PACKINGS = 4
-"""Archives inside archives."""
+"""The most layers of compression and archives."""
 
 
 def require_few_columns(count: int, limit: int = MAX_COLUMNS) -> None:
@@ -34,7 +34,7 @@ def require_small_expansion(size: int, packed_size: int) -> None:
 
 
 def require_compact(sheet: str, rows: Collection[int], columns: Collection[int], values: int) -> None:
-    """calamine takes memory for every cell between a sheet's first value and its last, empty or not.
+    """Raise if a sheet is too sparse: calamine allocates every cell between its first value and its last.
 
     `rows` and `columns` count from 0, and hold at least the first and the last that have a value.
     """

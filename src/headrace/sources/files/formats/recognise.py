@@ -1,4 +1,4 @@
-"""Telling a file's format. Its first bytes count for more than its name, which is often wrong or missing."""
+"""Detecting a file's format. Its first bytes count for more than its name, which is often wrong or missing."""
 
 import re
 
@@ -41,7 +41,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
 def format_of(content: Content, options: FileOptions) -> str:
-    """The name of the module that reads it."""
+    """The name of the module that reads this content."""
     for name, signature in _BINARY_FORMATS.items():
         if signature.match(content.start):
             return name
@@ -78,7 +78,7 @@ def not_a_table(what: str) -> HeadraceError:
 
 
 def _require_text(text: str) -> None:
-    """A stray NUL only rejects its row, and some databases separate values with a control character."""
+    """Raise for binary data. A few NULs, or a control character as the delimiter, still count as text."""
     controls = _CONTROLS.findall(text)
     if controls.count("\0") > max(8, len(text) // 4):
         raise HeadraceError(

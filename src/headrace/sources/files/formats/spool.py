@@ -1,4 +1,4 @@
-"""Rows that must wait until the end of their file tells what they are."""
+"""Spooling rows that cannot be interpreted until the end of their file is read."""
 
 import pickle
 from collections.abc import Iterator
@@ -11,12 +11,12 @@ _BYTES_AT_ONCE = 256 << 10
 
 
 def spool_file() -> IO[bytes]:
-    """It has no name, and is in memory while it is small."""
+    """An anonymous temporary file, which stays in memory while it is small."""
     return SpooledTemporaryFile(4 * _BYTES_AT_ONCE)
 
 
 class Spool(Generic[Row]):
-    """A list that is kept in `file`, which several may share."""
+    """An append-only list that spills to `file`, which several spools may share."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

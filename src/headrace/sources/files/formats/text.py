@@ -18,12 +18,12 @@ _MARKS = {
 
 
 def encoding_of(content: Content, named: str | None) -> str:
-    """What a byte-order mark says, or else the user."""
+    """The encoding of the byte-order mark, or else the `named` one, or else UTF-8."""
     return next((name for mark, name in _MARKS.items() if content.start.startswith(mark)), named or "utf-8")
 
 
 def utf8_chunks(content: Content, encoding: str | None) -> Iterator[bytes]:
-    """The text in chunks, which may end inside a character. UTF-8 passes through: see `wrong_encoding`."""
+    """The text as UTF-8 chunks, which may end inside a character. UTF-8 input is not validated here."""
     return whole_lines(_as_utf8(content, encoding), content.is_growing)
 
 
@@ -41,7 +41,7 @@ def _as_utf8(content: Content, encoding: str | None) -> Iterator[bytes]:
 def decoded(
     chunks: Iterable[bytes], encoding: str = "UTF-8", may_be_cut: Callable[[], bool] = lambda: False
 ) -> Iterator[str]:
-    """With `may_be_cut`, half a character at the end is left out."""
+    """Decode the chunks. With `may_be_cut`, a partial character at the end is dropped."""
     line = 1
     try:
         for text in codecs.iterdecode(chunks, encoding):
@@ -54,7 +54,7 @@ def decoded(
 
 
 def wrong_encoding(error: UnicodeError, first_line: int, encoding: str = "UTF-8") -> HeadraceError:
-    """For a failure to decode text that starts at `first_line`."""
+    """The error for a failure to decode text that starts at `first_line`."""
     if isinstance(error, UnicodeDecodeError) and error.reason in ("unexpected end of data", "truncated data"):
         return cut_short(", inside a character", "If it is whole, name its encoding with encoding= (--encoding).")
     before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""

@@ -11,7 +11,7 @@ from headrace.sources.files.stores.local import LocalStore, is_pattern
 
 
 def absolute(place: str) -> str:
-    """A path starts at the working folder, and a folder stands for its files."""
+    """A URL unchanged, or a path made absolute from the working folder. A folder gets a trailing slash."""
     if scheme_of(place):
         return place
     path = Path(place).expanduser().absolute()
@@ -19,13 +19,13 @@ def absolute(place: str) -> str:
 
 
 def scheme_of(path: str) -> str:
-    """Empty for a path on this machine."""
+    """The URL's scheme, or "" for a local path."""
     found = re.match(r"([A-Za-z][A-Za-z0-9+]*)://", path)
     return found[1].lower() if found else ""
 
 
 def names_many(paths: Sequence[str]) -> bool:
-    """Whether `paths` stand for a set of files that comes and goes, and not for one."""
+    """Whether `paths` name a changing set of files, rather than a single file."""
     if len(paths) != 1:
         return bool(paths)
     path = paths[0]

@@ -10,7 +10,7 @@ from headrace.contracts.streams import Values
 
 
 class Missed(NamedTuple):
-    """A path that gives no file, though there are some further down."""
+    """A path that matches no file, though its subfolders have some."""
 
     path: str
     deeper: str
@@ -23,16 +23,16 @@ class Store(ABC):
     fetches_at_once: ClassVar[int] = 1
 
     def stamp(self) -> str:
-        """A digest of what `hints` would give, for a store that can tell it without the ledger. Otherwise empty."""
+        """A digest of `hints`, if the store can compute it without the ledger. Otherwise empty."""
         return ""
 
     @abstractmethod
     def hints(self, known: Mapping[str, Part]) -> dict[str, str]:
-        """Each file's name, and a hint that changes whenever its content does. An empty hint vouches for nothing."""
+        """Each file's name, and a hint that changes whenever its content does. An empty hint means "unknown"."""
 
     @abstractmethod
     def fetch(self, name: str) -> Path:
-        """The listed file, on this machine. It stays there until `close`."""
+        """A local path of the listed file, which is valid until `close`."""
 
     def values(self, name: str) -> Values:
         """The columns that a file's path gives its rows. The file need not be listed."""
@@ -42,7 +42,9 @@ class Store(ABC):
         return None
 
     def require_plain_files(self) -> None:  # noqa: B027
-        """Refuse listed files that are not data by themselves. It may cost requests, so an idle run skips it."""
+        """Raise if listed files belong to a table format such as Delta. It may cost requests, so an idle
+        run skips it.
+        """
 
     def has_changed(self, name: str) -> bool:
         """Whether what `fetch` gave may have been written to since it was listed."""
@@ -50,7 +52,7 @@ class Store(ABC):
 
     @abstractmethod
     def has_unlisted(self, name: str) -> bool:
-        """Whether a file that `hints` does not list is there all the same, because another path was given."""
+        """Whether a file that `hints` does not list still exists, outside the declared path."""
 
     def is_same_file(self, name: str, earlier_hint: str) -> bool:
         """Whether the listed file is the one that had this hint under another name, and not just a copy of it."""

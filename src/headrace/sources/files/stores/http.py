@@ -28,7 +28,7 @@ class _Version(NamedTuple):
     etag: str = ""
     modified: str = ""
     resource: str = ""
-    """Where the redirects ended. The ETag and the time say nothing of any other address."""
+    """A digest of the URL after redirects. The ETag and the time are valid only for that URL."""
 
     @classmethod
     def of(cls, part: Part | None) -> "_Version":
@@ -40,7 +40,7 @@ class _Version(NamedTuple):
         return ",".join(map(quote, self))
 
     def conditions(self, url: str) -> dict[str, str]:
-        """The headers that ask `url` whether it still has this version."""
+        """The headers of a conditional request to `url` for this version."""
         headers = {"If-None-Match": self.etag, "If-Modified-Since": "" if _is_signed(url) else self.modified}
         return {name: value for name, value in headers.items() if value and _resource(url) == self.resource}
 
@@ -51,7 +51,7 @@ class _ConditionalSession(Session):
         self._known = known
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
-        """Called for each redirect too, with the headers of the request before."""
+        """Set the conditional headers anew, since each redirect inherits those of the previous request."""
         for name in ("If-None-Match", "If-Modified-Since"):
             request.headers.pop(name, None)
         request.headers.update(self._known.conditions(request.url or ""))
@@ -59,7 +59,7 @@ class _ConditionalSession(Session):
 
 
 class HttpStore(Store):
-    """A password or a query may be a secret, so the file's name has neither: a digest stands for the query."""
+    """A store of one URL. The file's name omits the password and hashes the query, as both may be secret."""
 
     def __init__(self, url: str, context: Context) -> None:
         self._url = url
@@ -91,7 +91,7 @@ class HttpStore(Store):
         return path
 
     def has_unlisted(self, name: str) -> bool:
-        """Two URLs are two files."""
+        """Any other URL counts as another file that still exists, so a new URL is never a rename."""
         return name.lower().startswith(("http://", "https://"))
 
     def close(self) -> None:
@@ -116,7 +116,7 @@ class HttpStore(Store):
             return _Version(self._save(response), etag, modified, _resource(response.url))
 
     def _save(self, response: requests.Response) -> str:
-        """Gives the content's checksum."""
+        """Save the response's body. Returns its checksum."""
         path = self._downloads.path(self.location)
         if response.headers.get("Content-Encoding", "").lower() not in ("gzip", "x-gzip"):
             return self._write(path, response.raw.stream(1 << 20, decode_content=True))
@@ -129,7 +129,7 @@ class HttpStore(Store):
         try:
             return self._write(path, gunzipped(packed))
         except CutShort:
-            if response.raw.chunked or "Content-Length" in response.headers:  # all of it came
+            if response.raw.chunked or "Content-Length" in response.headers:  # the transfer was complete
                 raise
             raise cut_short() from None
 
@@ -148,18 +148,18 @@ def _is_signed(url: str) -> bool:
 
 
 def _resource(url: str) -> str:
-    """A digest of the address. A bucket signs each redirect anew, so a signed one counts without its query."""
+    """A digest of the URL. A signed URL's query is left out, since a bucket signs each redirect anew."""
     parts = urlsplit(url)
     address = (parts.scheme, parts.hostname, parts.port, parts.path, "" if _is_signed(url) else parts.query)
     return hashlib.sha256(repr(address).encode()).hexdigest()[:12]
 
 
 def _is_older(headers: Mapping[str, str], known: _Version) -> bool:
-    """Asked by time alone, a server also answers 304 for an older file that has taken this one's place."""
+    """Whether a 304 is for another, older file. If-Modified-Since alone cannot rule that out."""
     return not known.etag and parsedate_tz(headers.get("Last-Modified", known.modified)) != parsedate_tz(known.modified)
 
 
 def _modified(headers: Mapping[str, str]) -> str:
-    """Last-Modified counts whole seconds, so it vouches for nothing while that second lasts."""
+    """Last-Modified, or "" if it is the current second, within which the file could still change."""
     modified = headers.get("Last-Modified", "")
     return "" if parsedate_tz(modified) == parsedate_tz(headers.get("Date", "")) else modified

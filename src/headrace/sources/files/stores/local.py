@@ -20,12 +20,12 @@ from headrace.sources.files.table_formats import require_no_table
 
 
 def is_pattern(path: str) -> bool:
-    """Only `*` and `?` are wildcards, since brackets are common in real names."""
+    """Whether the path is a glob or a folder. Only `*` and `?` are wildcards, since real names often have brackets."""
     return "*" in path or "?" in path or path.endswith("/")
 
 
 class LocalStore(Store):
-    """With `relative`, files under `root` are named from there, so that moving the project reloads nothing.
+    """Local files. With `relative`, those under `root` have relative names, so moving the project reloads nothing.
 
     A path that ends in a slash stands for the folder's files, and all those below its `name=value` folders.
     """
@@ -49,7 +49,9 @@ class LocalStore(Store):
         return xxh3_128_hexdigest("\0".join(name + file[2] for name, file in sorted(self._listed.items())).encode())
 
     def hints(self, known: Mapping[str, Part]) -> dict[str, str]:
-        """A file that has only just been written gets a hint that no later one equals, for `is_same_file`."""
+        """A file that was only just written gets a unique hint, which matches no later one but serves
+        `is_same_file`.
+        """
         now = time.time_ns()
         return {name: hint or f"{signature}~{now}" for name, (_, signature, hint) in self._listed.items()}
 
@@ -82,10 +84,10 @@ class LocalStore(Store):
 
     def has_unlisted(self, name: str) -> bool:
         inode = _inode(Path(self._root, name))
-        return inode is not None and inode not in self._inodes  # a link may be all that is left in its old place
+        return inode is not None and inode not in self._inodes  # the old path may be just a link to a listed file
 
     def is_same_file(self, name: str, earlier_hint: str) -> bool:
-        """A rename keeps the size and the time of the last write."""
+        """Compare the size and the mtime, which a rename keeps."""
         _, signature, _ = self._listed[name]
         return signature.rpartition(":")[0] == earlier_hint.rpartition(":")[0]
 
@@ -175,7 +177,7 @@ def _glob(folder: str, pattern: str) -> Iterator[str]:
 
 
 def _files_below(top: str) -> Iterator[str]:
-    """The data files at any depth. An unreadable partition is an error, or its rows would be missing in silence."""
+    """The data files at any depth. An unreadable partition is an error, or its rows would be silently missing."""
 
     def refuse(error: OSError) -> None:
         if isinstance(error, PermissionError) and is_partition(Path(top).name):

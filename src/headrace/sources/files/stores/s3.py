@@ -25,7 +25,7 @@ _WILDCARDS = {"**/": "(?:[^/]*/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 _KEYS = "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
 _PLACE = "Check the path and, for a store other than AWS, AWS_ENDPOINT_URL."
-_WAYS_ON = {
+_ADVICE = {
     "AuthorizationHeaderMalformed": "Set AWS_DEFAULT_REGION to the bucket's region.",
     "InvalidObjectState": "Restore it from the archive, or leave it out of the pattern.",
     "RequestTimeTooSkewed": "Set this machine's clock.",
@@ -67,9 +67,9 @@ class S3Store(Store):
         self._fetched: dict[str, Path] = {}
         self._outage: TransientError | None = None
         boto3, config = import_extra("boto3", "s3"), import_extra("botocore.config", "s3")
-        patience = config.Config(connect_timeout=10, retries={"mode": "standard"})
+        timeouts = config.Config(connect_timeout=10, retries={"mode": "standard"})
         with self._explained(f"Cannot open {path}: "):
-            self._client = boto3.Session().client("s3", config=patience)
+            self._client = boto3.Session().client("s3", config=timeouts)
 
     def stamp(self) -> str:
         return digest(self._listed) if all(self.hints({}).values()) else ""
@@ -79,7 +79,7 @@ class S3Store(Store):
 
     def fetch(self, name: str) -> Path:
         if name not in self._fetched:
-            if self._outage:  # or each of a thousand objects would wait out its own retries
+            if self._outage:  # otherwise every object would wait out its own retries
                 raise self._outage
             found, path = self._listed[name], self._downloads.path(name)
             as_listed = {"IfMatch": found.etag} if found.etag else {}
@@ -116,11 +116,11 @@ class S3Store(Store):
     def _listed(self) -> dict[str, _Object]:
         with self._explained(f"Cannot read {self.location}: "):
             objects = list(self._matches()) if is_pattern(self._pattern) else [self._single()]
-        # A hint is one line, with the name in it.
+        # A part's hint has one line for each name, so a name cannot hold a newline.
         return {(self._url + found.key).replace("\n", "␊"): found for found in objects}
 
     def _single(self) -> _Object:
-        """With HEAD, so that one object needs no right to list the bucket."""
+        """Look up one object with HEAD, which needs no permission to list the bucket."""
         answer = self._client.head_object(Bucket=self._bucket, Key=self._pattern)
         return _Object(self._pattern, answer.get("ETag", ""), answer["ContentLength"])
 
@@ -157,7 +157,7 @@ class S3Store(Store):
                 page = self._client.list_objects_v2(Bucket=self._bucket, Prefix=folder, Delimiter="/")
         except TransientError:
             raise
-        except HeadraceError:  # the right to list may end at the named folder
+        except HeadraceError:  # the permission to list may cover only the named folder
             return []
         return [entry["Key"][len(folder) :] for entry in page.get("Contents", ())]
 
@@ -183,7 +183,9 @@ class S3Store(Store):
 
 
 def _matcher(pattern: str) -> re.Pattern[str]:
-    """As for files on this machine: `*` stays within a folder, `**` does not, and the suffix may be in any case."""
+    """The glob as a regex. As for local files, `*` stays within a folder, `**` does not, and the suffix
+    ignores case.
+    """
     stem, dot, suffix = pattern.rpartition(".")
     if not dot or not suffix.isalnum():
         stem, dot, suffix = pattern, "", ""
@@ -201,4 +203,4 @@ def _refusal(start: str, answer: dict[str, Any]) -> HeadraceError:
         return TransientError(problem, "The next run will try again.")
     if code == "404":
         return HeadraceError(problem, f"{_PLACE} The path of a folder ends in /.")
-    return HeadraceError(problem, _WAYS_ON.get(code) or (_KEYS if status == 403 or "Token" in code else _PLACE))
+    return HeadraceError(problem, _ADVICE.get(code) or (_KEYS if status == 403 or "Token" in code else _PLACE))

@@ -1,4 +1,4 @@
-"""Cutting lines whose columns are made with spaces, or drawn with bars."""
+"""Splitting lines whose columns are aligned with spaces, or drawn with bars."""
 
 import re
 import unicodedata
@@ -21,7 +21,7 @@ ROW_COUNT = re.compile(
     r" *[(\[]?\d[\d,]* (?:rows?|records?)(?:\(s\))?(?: affected| selected| in set| x \d+ columns)?[)\].]?"
     r"(?:, \d+ warnings?)?(?: \([\d.]+ sec\))?"
 )
-# Below the header of an R tibble, and of a table from DuckDB.
+# The line of types below the header of an R tibble, or of a table from DuckDB.
 _COLUMN_TYPES = re.compile(
     r"(?: +<(?!NA>)\w+>){2,}"
     r"|(?:│ +(?:u?int\d+|varchar|double|float|boolean|date|time[a-z_ ]*?|decimal\(\d+,\d+\)|uuid|json)(?:\[\])? +){2,}│"
@@ -38,11 +38,11 @@ def _display_width(character: str) -> int:
 
 
 MEASURES: tuple[Measure, ...] = (len, _display_width, lambda character: len(character.encode()))
-"""Programs pad to a number of characters, of places on a screen, or of bytes."""
+"""Ways to measure text: programs pad by characters, by display width, or by bytes."""
 
 
 def lines_of(text: str) -> list[str]:
-    """Without their ends, and the form feed that starts a page."""
+    """The lines, without line ends, trailing spaces, or the form feed that starts a page."""
     lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
     return [line.lstrip("\f").rstrip(" ") for line in lines]
 
@@ -53,12 +53,12 @@ def is_frame(line: str) -> bool:
 
 
 def spread(line: str, measure: Measure) -> str:
-    """One character for each place that the line takes."""
+    """The line padded with fillers, so that each position by `measure` is one character."""
     return line if line.isascii() else "".join((each + _FILLER * 3)[: measure(each)] for each in line)
 
 
 def _readings(line: str) -> Iterator[tuple[str, Callable[[int], int]]]:
-    """The line by each measure that makes a difference, and how to find a place of that in the line itself."""
+    """The line under each measure that changes it, with a function from its positions back to those of `line`."""
     yield line, int
     if not line.isascii():
         for measure in MEASURES[1:]:
@@ -70,7 +70,7 @@ class Aligned(Rewriter):
     """Rules and counts of rows become empty lines. A line that does not fit the columns stays in one piece."""
 
     def __init__(self, widths: Sequence[int], first_line: int = 1, rule: str = "", *, stops: bool = False) -> None:
-        """`rule` is the one below the header. With `stops`, another table ends this one, and is no error."""
+        """`rule` is the line below the header. With `stops`, a second table ends this one instead of raising."""
         self.widths, self.first_line, self._rule, self._stops = list(widths), first_line, rule, stops
         self._joined: dict[str, str] = {}
 
@@ -78,7 +78,7 @@ class Aligned(Rewriter):
         raise NotImplementedError
 
     def join_header(self, lines: Sequence[str], header: str) -> None:
-        """Gives the names of several lines to `header`, which is one of them."""
+        """Join the names of a multi-line header into `header`, which is one of its `lines`."""
         pieces = zip(*filter(None, map(self.cut, lines)), strict=True)
         names = SEPARATOR.join(" ".join(filter(None, each)) for each in pieces)
         self._joined = dict.fromkeys(lines, "") | {header: names}
@@ -140,7 +140,7 @@ class Spaced(Aligned):
         self._above_row_names = ""
 
     def learn(self, above_row_names: str, rows: Sequence[Sequence[str]]) -> None:
-        """What the first rows show of the columns, by which later ones are checked.
+        """Learn from the first rows which columns hold numbers, to check later rows.
 
         `above_row_names` is the header, if it has no name for the first column.
         """
@@ -164,13 +164,13 @@ class Spaced(Aligned):
         return min(fitting, key=lambda cells: cells.count(""), default=None) or self._by_words(line)
 
     def _by_words(self, line: str) -> list[str] | None:
-        """Where each value is one word, as from `ps`, a wide one only pushes the others to the right."""
+        """Split at spaces, if each value is one word, as from `ps`, where a wide value shifts the others right."""
         cells = line.split(None, self._most_splits)
         fits = len(cells) == len(self.widths) and all(_DIGIT.search(cells[column]) for column in self._digits)
         return cells if fits and self._most_splits else None
 
     def _edges(self, line: str) -> list[int] | None:
-        """A value may reach into a gap, if it leaves no doubt about where it ends."""
+        """The positions at which to split. A value may extend into a gap, if its end is unambiguous."""
         edges = []
         for start, end in self._gaps:
             if line[start:end].strip():
@@ -183,7 +183,7 @@ class Spaced(Aligned):
         return edges
 
     def _checked(self, cells: list[str]) -> list[str] | None:
-        """A word before a number or a date has come from the column before."""
+        """`cells`, or None if a word from the previous column has spilled in front of a number or a date."""
         for column in self._figures:
             if " " in cells[column] and cells[column - 1] and not is_value(cells[column]):
                 first, *_, last = cells[column].split(" ")
@@ -210,14 +210,14 @@ class Barred(Aligned):
     def __init__(self, bar: str, joints: Sequence[int], first_line: int, rule: str, *, stops: bool) -> None:
         self._bar, self._joints = bar, joints
         self.marks_breaks = False
-        """Whether a plus in place of the space before a bar means that the value goes on, as from psql."""
+        """Whether a plus before a bar means that the value continues on the next line, as from psql."""
         self._is_boxed = bool(joints) and joints[0] == len(rule) - len(rule.lstrip())
         edges = joints if self._is_boxed else [0, *joints, len(rule)]
         super().__init__([end - start for start, end in pairwise(edges)], first_line, rule, stops=stops)
 
     def cut(self, line: str) -> list[str] | None:
         cells = self._padded_cells(line)
-        if cells is None or (self.marks_breaks and "+" in line and self._goes_on(line, cells)):
+        if cells is None or (self.marks_breaks and "+" in line and self._continues(line, cells)):
             return None
         return [cell.strip(" ") for cell in (cells[1:-1] if self._is_boxed else cells)]
 
@@ -230,7 +230,7 @@ class Barred(Aligned):
                 return [line[start + 1 : end] for start, end in pairwise(bounds)]
         return None
 
-    def _goes_on(self, line: str, cells: Sequence[str]) -> bool:
+    def _continues(self, line: str, cells: Sequence[str]) -> bool:
         is_full = line.endswith("+") and len(spread(line, _display_width)) == len(self._rule)
         return is_full or any(cell.startswith(" ") and cell.endswith("+") for cell in cells[:-1])
 

@@ -29,7 +29,7 @@ AS_LINES = "To load each line as one value, name a delimiter that the file lacks
 _MOST_TITLES = 60
 _TOP_CHARACTERS = 32 << 10
 _BY_CHANCE = 5
-"""So many rows may happen to have a space in the same place."""
+"""Up to this many rows may have a space in the same position by chance."""
 _MOST_PLACES = 8 << 20
 _WIDE_GAP = re.compile(r"\S  +\S")
 _CODE = re.compile(r"[={};]|->|[(,]$|^ *- ")
@@ -38,7 +38,7 @@ _IN_A_VALUE = re.compile(r"(?<=\d),(?=\d)|(?<=[^\W\d]), (?=[^\W\d])")
 
 
 def find_columns(sample: str, delimiter: str, options: FileOptions) -> Aligned | None:
-    """None for text that is not aligned. `delimiter` is the best that was found for it."""
+    """The splitter for aligned text, or None for other text. `delimiter` is the best candidate that was found."""
     stops = options.starts_at is not None
     top = _top(sample)
     headers: list[int] = []
@@ -62,7 +62,7 @@ def find_columns(sample: str, delimiter: str, options: FileOptions) -> Aligned |
     for place in headers:
         if (spaced := _spaced(lines, place, stops)) and (not best or len(spaced.widths) > len(best.widths)):
             best = spaced
-            if stops or all(lines[place + 1 : place + 4]):  # or it may be a block of titles
+            if stops or all(lines[place + 1 : place + 4]):  # otherwise it may be a block of titles
                 break
     return best
 
@@ -76,7 +76,7 @@ def _top(sample: str) -> list[str]:
 
 
 def require_not_aligned(sample: str) -> None:
-    """Refuses text whose columns only its user can tell."""
+    """Raise if the text looks aligned, but its columns cannot be detected."""
     if "  " not in sample:
         return
     numbered = [(number, line) for number, line in enumerate(lines_of(sample), 1) if line and not is_frame(line)]
@@ -106,7 +106,7 @@ def require_not_aligned(sample: str) -> None:
 
 
 def _is_delimited(line: str, below: str, delimiter: str) -> bool:
-    """The comma of `12,50` or `Berg, Ann` may be part of a value."""
+    """Whether both lines have the delimiter. The comma of `12,50` or `Berg, Ann` may be part of a value."""
     if delimiter not in line or delimiter not in below:
         return False
     names = line.replace(", ", " ") if _WIDE_GAP.search(line) else line
@@ -118,7 +118,7 @@ def _may_be_header(line: str) -> bool:
 
 
 def _is_quoted(line: str) -> bool:
-    """Then it is one value of a CSV file."""
+    """Whether the whole line is one quoted CSV value."""
     return line[:1] == line[-1:] == '"' and '"' not in line[1:-1].replace('""', "")
 
 
@@ -184,12 +184,12 @@ def _spaced(lines: Sequence[str], place: int, stops: bool) -> Spaced | None:
     names, fitting = spaced.cut(header), [cells for cells in map(spaced.cut, rows[:SAMPLE_ROWS]) if cells]
     if not names or (rows and len(fitting) * 2 <= len(rows[:SAMPLE_ROWS])):
         return None
-    # With no rule to show a table, the paragraphs below must fit too, and the names must be no code.
+    # With no rule below the header, later paragraphs must fit too, and the header must not look like code.
     further = [] if rule else filled[len(rows) : SAMPLE_ROWS]
     if sum(not spaced.cut(line) for line in further) > len(fitting) + 2 or (not rule and _CODE.search(header)):
         return None
     if place and not rule and re.search(r"\d", header) and not any(map(is_value, chain.from_iterable(fitting))):
-        return None  # as likely the first value of a list, such as an address
+        return None  # the line may just as well be a list's first value, such as an address
     spaced.learn("" if names[0] else header, [cells for cells in fitting if any(cells[1:])])
     if fitting and not (names[0] or any(fitting[0][1:])) and kind(fitting[0][0]) == "text":
         spaced.join_header([header, rows[0]], header)  # pandas gives its index's name a line of its own
@@ -197,7 +197,7 @@ def _spaced(lines: Sequence[str], place: int, stops: bool) -> Spaced | None:
 
 
 def _as_padded(lines: list[str]) -> list[str]:
-    """The lines by the measure under which their words start and end in the fewest places."""
+    """The lines spread by the measure that aligns them best: with the fewest distinct word edges."""
     if all(map(str.isascii, lines)):
         return lines
 
@@ -210,7 +210,7 @@ def _as_padded(lines: list[str]) -> list[str]:
 
 
 def _gaps(top: str, rows: Sequence[str], *, is_rule: bool) -> list[Span]:
-    """Between each two names, the places that the rows leave empty. Nothing, if that is not clear."""
+    """For each two adjacent names, the span between them that the rows leave empty. Empty if that is ambiguous."""
     used = _used([top, *rows]) - _used([top], max(map(len, (top, *rows))))
     words = [found.span() for found in re.finditer(r"\S+", top)]
     strays = len(rows) // 3
@@ -252,7 +252,7 @@ def _starts_name(used: np.ndarray, words: Sequence[Span]) -> bool:
 
 
 def _emptiest(used: np.ndarray, start: int, end: int, most: int, *, is_flush: bool = False) -> Span | None:
-    """The widest run of the places that fewest rows use. On a tie, one that touches a name.
+    """The widest run of the positions that fewest rows use. On a tie, one that touches a name.
 
     `is_flush` says that the next column's values start where its name does.
     """
@@ -274,7 +274,7 @@ def _holds_two(rows: Sequence[str], start: int, end: int) -> bool:
 
 
 def _used(lines: Sequence[str], length: int = 0) -> np.ndarray:
-    """For each place, how many lines have something there."""
+    """For each position, how many lines have a character other than a space there."""
     length = max(length, *map(len, lines), 1)
     lines = lines[: max(1, _MOST_PLACES // length)]
     places = "".join(line.ljust(length) for line in lines).encode("ascii", "replace")

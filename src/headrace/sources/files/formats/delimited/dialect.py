@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from headrace.sources.files.formats.delimited.dumps import InDoubt
 from headrace.sources.files.formats.delimited.rewriting import SEPARATOR, Rewriter
-from headrace.sources.files.formats.grid.cells import GridRow, is_value, until_gap
+from headrace.sources.files.formats.grid.cells import GridRow, is_value, until_blank
 from headrace.sources.files.formats.grid.header import SAMPLE_ROWS
 from headrace.sources.files.formats.limits import MAX_RECORD_BYTES
 
@@ -22,33 +22,35 @@ _RARE = "#*~^\x01\x1f"
 class Dialect(NamedTuple):
     delimiter: str = ","
     quote: str = '"'
-    """Empty if a quote is a character like any other."""
+    """Empty if values are never quoted."""
     backslash: bool = False
     """A quote inside a value is written `\\"`."""
     padded: bool = False
     """Spaces stand beside each delimiter, and are not part of the values."""
     rewriter: Rewriter | None = None
-    """For text that must be rewritten to have this dialect."""
+    """Set if the text must be rewritten to have this dialect."""
     in_doubt: InDoubt | None = None
-    """Set while text between tabs has shown no backslash, so that it may yet turn out to be a dump."""
+    """Set while tab-separated text has shown no backslash, so that it may still turn out to be a dump."""
 
     @property
     def plain(self) -> "Dialect":
-        """Of the text once it is rewritten."""
+        """The dialect of the text after it is rewritten."""
         return self._replace(rewriter=None, in_doubt=None)
 
     def facts(self) -> dict[str, object]:
-        """For `headrace inspect`."""
+        """The dialect's details, for `headrace inspect`."""
         facts = {name: getattr(self, name) for name in ("delimiter", "quote", "backslash", "padded")}
         return self.rewriter.facts(facts) if self.rewriter else facts
 
     @property
     def misfit(self) -> str:
-        """Why a line that gives one value is no row, where that is not for want of a delimiter."""
+        """The reject reason for a line that the rewriter could not split. Empty without a rewriter."""
         return self.rewriter.misfit if self.rewriter else ""
 
     def rows(self, text: str) -> Iterator[GridRow]:
-        """For a file's first lines and its odd ones. A row with a broken quote has one cell, which is its line."""
+        """Parse in Python, for a sample or irregular lines. A row with a broken quote has one cell, which
+        is its line.
+        """
         if self.rewriter:
             for row in self.plain.rows(self.rewriter.rewrite(text, 1).text):
                 yield row._replace(cells=list(map(self.rewriter.restored, row.cells)))
@@ -64,7 +66,7 @@ class Dialect(NamedTuple):
                 quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
                 escapechar="\\" if self.backslash else None,
                 skipinitialspace=self.padded,
-                strict=not self.padded,  # it would refuse a space after a closing quote
+                strict=not self.padded,  # strict mode refuses a space after a closing quote
             )
             first = start
             try:
@@ -120,7 +122,9 @@ def _variations(delimiter: str, sample: str) -> Iterator[Dialect]:
 
 
 def _is_unquoted(sample: str, delimiter: str) -> bool:
-    """Many programs write tabs between values and never quote. Each line is then a row, though its quotes are amiss."""
+    """Whether quotes are plain characters, as in much tab-separated text: all lines are equally wide, and most quotes
+    unbalanced.
+    """
     rows = [line.split(delimiter) for line in re.split("[\r\n]+", sample) if line]
     if len(set(map(len, rows))) > 1 or any(cell.startswith('"') for cell in rows[0]) or '\\"' in sample:
         return False
@@ -131,7 +135,7 @@ def _is_unquoted(sample: str, delimiter: str) -> bool:
 def _score(dialect: Dialect, sample: str) -> float:
     """The share of the rows that have the most common length above one."""
     rows = [row for row in islice(dialect.rows(sample), SAMPLE_ROWS) if any(map(str.strip, row.cells))]
-    rows = list(dropwhile(lambda row: row.cells[0].startswith("# "), rows)) or rows  # a comment may hold any mark
+    rows = list(dropwhile(lambda row: row.cells[0].startswith("# "), rows)) or rows  # a comment may hold any delimiter
     lengths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     if not lengths:
         return 0
@@ -140,16 +144,21 @@ def _score(dialect: Dialect, sample: str) -> float:
     if first and not rows[0].broken:
         # A title above a table, or the header of one column whose values hold the delimiter?
         above, row = rows[first - 1], rows[first]
-        after_gap = row.line > above.line + 1
+        after_blank = row.line > above.line + 1
         below = rows[first:]
-        if after_gap or length > 2:  # disclaimers or another table may follow a gap
-            below = list(until_gap(below))
+        if after_blank or length > 2:  # disclaimers or another table may follow a gap
+            below = list(until_blank(below))
         all_split = sum(len(each.cells) > 1 for each in below) >= 0.8 * len(below)
         has_values = [any(map(is_value, each.cells)) for each in below[:10]]
         has_header = not has_values[0] or (has_values.count(False) == 1 and has_values[-1])
-        if not all_split or (not after_gap and (not has_header or len(below) == 1) and length < 4):
+        if not all_split or (not after_blank and (not has_header or len(below) == 1) and length < 4):
             return 0
-        is_list = dialect.padded and dialect.delimiter in ",;" and len(above.cells[0].split()) <= 2  # of "Lee, Ann"
-        if is_list and first == 1 and not after_gap and not any(is_value(cell) for row in below for cell in row.cells):
+        is_list = dialect.padded and dialect.delimiter in ",;" and len(above.cells[0].split()) <= 2  # as in "Lee, Ann"
+        if (
+            is_list
+            and first == 1
+            and not after_blank
+            and not any(is_value(cell) for row in below for cell in row.cells)
+        ):
             return 0
     return count / len(rows)

@@ -7,7 +7,7 @@ from headrace.errors import HeadraceError
 from headrace.sources.files.formats.delimited.rewriting import Rewriter, Rewritten
 
 NULL = r"\N"
-# Unicode keeps these code points for a program's own use.
+# Placeholders, from the code points that Unicode reserves for internal use.
 _BACKSLASH, _DELIMITER, _BREAK, _LF, _CR = "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4"
 _ESCAPES = {"t": "\t", "n": _LF, "r": _CR, "b": "\b", "f": "\f", "v": "\v", "0": "\0", "'": "'"}
 _END = re.compile(r"\\\.(?<![^\r\n]\\\.)(?![^\r\n])")
@@ -46,13 +46,13 @@ class Dump(Rewriter):
         return _BACKSLASH in self._sample or bool(re.search(rf"\\(?![Nn][{self._between}\r\n])", self._sample))
 
     @property
-    def is_plain_to_see(self) -> bool:
-        r"""Whether it has a closing `\.`, or rows that are of one length only if its escapes count."""
+    def is_evident(self) -> bool:
+        r"""Whether it is clearly a dump: it has a closing `\.`, or its rows are equally wide only when unescaped."""
         as_text = self._sample.replace("\\", "")
         return bool(_END.search(self._sample)) or (self._is_even(self._masked(self._sample)) > self._is_even(as_text))
 
     def _has_quotes(self) -> bool:
-        """MySQL can put quotes around all text. Otherwise they are characters like any other."""
+        """Whether values are quoted, as MySQL can write them. Otherwise quotes are plain characters."""
         opening = rf'"(?<![^{self._between}\n]")'
         if not re.search(opening, self._sample):
             return False
@@ -76,7 +76,7 @@ class Dump(Rewriter):
         return len({line.count(self._delimiter) for line in lines if line not in ("", r"\.")}) <= 1
 
     def _masked(self, text: str) -> str:
-        """Without the delimiters and line ends that are inside values."""
+        """The text with placeholders for its escaped delimiters and line ends."""
         text = text.replace("\\" + self._delimiter, _DELIMITER)
         if self._line_end == "\r\n":
             return text.replace("\\\r\n", _CR + _BREAK).replace("\\\r", _CR).replace("\\\n", _BREAK)
@@ -122,7 +122,7 @@ class Dump(Rewriter):
         return NULL.join(piece.replace("\\", _BACKSLASH) for piece in pieces)
 
     def _quoted(self, text: str) -> str:
-        """Each value in quotes, so that only NULL is a gap. MySQL does not escape a CR."""
+        """Quote every value, so that only NULL is an empty field. MySQL does not escape a CR."""
         is_ended = text.endswith((self._line_end, "\n"))
         text = text.removesuffix(self._line_end if text.endswith(self._line_end) else "\n").replace('"', '""')
         text = text.replace(self._delimiter, f'"{self._delimiter}"').replace(self._line_end, '"\n"').replace("\r", _CR)
@@ -133,20 +133,20 @@ class Dump(Rewriter):
 
 
 def find_dump(data: bytes, delimiter: str, *, is_declared: bool = False, has_header: bool = False) -> Dump | None:
-    r"""The dump that the text shows itself to be. `is_declared` says that the user named `\N` as its NULL.
+    r"""A Dump if the text is recognizably one. `is_declared` says that the user named `\N` as its NULL.
 
-    Many a CSV file has `\N` for a gap and no escapes. So only between tabs is that enough below a header.
+    Many CSV files have `\N` for NULL and no escapes. So below a header, `\N` alone counts only between tabs.
     """
     has_sign = b"\\" in data and (delimiter == "\t" or b"\\N" in data or b"\n\\." in data)
     if not (has_sign or (is_declared and delimiter == "\t")):
         return None
     dump = Dump(data.decode(errors="replace"), delimiter)
     shows_null = dump.has_null and (delimiter == "\t" or dump.has_escapes or not has_header)
-    return dump if (is_declared or shows_null or dump.is_plain_to_see) and dump.is_possible else None
+    return dump if (is_declared or shows_null or dump.is_evident) and dump.is_possible else None
 
 
 def doubts(data: bytes, line: int, in_doubt: InDoubt) -> list[str]:
-    """Notes on text between tabs that is not seen to be a dump, and may be one. It starts at `line`."""
+    """Notes on tab-separated text, starting at `line`, whose backslashes may be escapes. Raises for "refuse"."""
     text = data.decode(errors="replace")
     if in_doubt == "keep" or "\\" not in text or not Dump(text, "\t").is_possible:
         return []

@@ -20,7 +20,7 @@ from headrace.sources.files.formats.limits import MAX_RECORD_BYTES, record_too_l
 _LF, _CR = 10, 13
 _IS_TEXT = ~np.isin(np.arange(256), [_LF, _CR])
 _MOST_OPEN_LINES = 100
-"""A quote that is open for longer at a growing file's end is a stray one, and must not hide the rows after it."""
+"""A quote that stays open for more lines at a growing file's end is stray, and must not hide the rows after it."""
 
 
 class Block(NamedTuple):
@@ -30,17 +30,17 @@ class Block(NamedTuple):
     broken: list[tuple[int, bytes]]
     """The lines that were left out for a misplaced quote."""
     padded: bool
-    """The spaces beside the delimiters are still there."""
+    """Whether `data` still has spaces beside its delimiters."""
     is_last: bool = False
     unfinished_line: int | None = None
     """The line of the file's last record, if no line end follows it."""
     notes: tuple[str, ...] = ()
     dialect: Dialect | None = None
-    """If it is no longer the one that the file's first lines showed."""
+    """The block's dialect, if it differs from the one detected in the file's first lines."""
 
 
 def blocks(chunks: Iterable[bytes], dialect: Dialect, line: int, is_growing: Callable[[], bool]) -> Iterator[Block]:
-    """`line` is the number of the first line in `chunks`. Of a growing file, only whole records are given."""
+    """Cut `chunks`, which start at `line`, into blocks. A growing file's incomplete last record is left out."""
     if not dialect.rewriter:
         yield from _blocks(iter(chunks), dialect, line, is_growing)
         return
@@ -123,7 +123,7 @@ def _are_regular(octets: np.ndarray, quotes: np.ndarray, dialect: Dialect) -> bo
 def _frame_slowly(
     data: bytes, breaks: np.ndarray, dialect: Dialect, line: int, is_last: bool
 ) -> tuple[Block, int, int]:
-    """A record at a time, for text with inch marks, unclosed quotes, padding or backslashes."""
+    """Like `_frame`, one record at a time, for text with inch marks, unclosed quotes, padding or backslashes."""
     patterns = _patterns(dialect)
     records, starts, broken = [], [], []
     position = 0
@@ -152,7 +152,7 @@ class _Patterns(NamedTuple):
 @cache
 def _patterns(dialect: Dialect) -> _Patterns:
     quote, between, pad = dialect.quote, re.escape(dialect.delimiter), " *+" if dialect.padded else ""
-    # Groups are atomic rather than possessive, and a record captures none, as Python 3.11 has faults in both.
+    # Groups are atomic rather than possessive, and a record captures none, to avoid two bugs in Python 3.11.
     text = rf"[^{quote}\\]++|\\[\s\S]" if dialect.backslash else f"[^{quote}]++"
     inside = f"(?>(?:{text}|{quote}{quote})*)"
     quoted, plain = f"{quote}{inside}{quote}", rf"(?!{quote})[^{between}\r\n]*+"

@@ -1,4 +1,4 @@
-"""What the first lines of a delimited file show: its dialect and its header, or that it is no table."""
+"""Detecting a delimited file's dialect and header from its first lines, or that it is not a table."""
 
 import re
 from collections import Counter
@@ -33,18 +33,18 @@ class Layout(NamedTuple):
     width: int
     """How many values most rows have, counting empty ones at the end."""
     quotes_all: bool
-    """Then `""` is how the file writes a gap. Otherwise it is empty text, as in PostgreSQL."""
+    """Whether every value is quoted, so that `""` is null. Otherwise `""` is empty text, as in PostgreSQL."""
     line_end: str
 
 
 def find_layout(start: bytes, options: FileOptions) -> Layout:
-    """From the first bytes of a file."""
+    """Detect the layout from the first bytes of a file."""
     end = LINE_END.search(start, _SAMPLE_BYTES)
     sample = start[: end.end() if end else None].decode(errors="replace")
     delimiter = options.delimiter
     if hint := _EXCEL_HINT.match(sample):
         delimiter, sample = delimiter or hint[1], sample[hint.end() - 1 :]
-    start = start.rstrip(b"\\")  # it may be half an escape
+    start = start.rstrip(b"\\")  # the bytes may end in the middle of an escape
     dialect = _find_dialect(sample, delimiter, options)
     grid = list(islice(dialect.rows(sample), SAMPLE_ROWS))
     if dialect is not _LOG and not dialect.rewriter:
@@ -76,7 +76,7 @@ def _find_header(sample: str, grid: Sequence[GridRow], dialect: Dialect, options
     if dialect is _LOG or (starts_with_null and options.header is None):
         options = replace(options, header=False)
     header = find_header(grid, options)
-    if isinstance(dialect.rewriter, Dump | Fixed) and not header.is_present:  # a last column may begin with gaps
+    if isinstance(dialect.rewriter, Dump | Fixed) and not header.is_present:  # the last column may start with nulls
         lengths = (len(row.cells) for row in grid if row.cells and row.line >= header.first_line)
         require_few_columns(count := mode(lengths))
         return header._replace(names=[""] * count)
@@ -119,7 +119,7 @@ def _find_dialect(sample: str, delimiter: str | None, options: FileOptions) -> D
 
 
 def _with_escapes(dialect: Dialect, start: bytes, grid: Sequence[GridRow], options: FileOptions) -> Dialect:
-    """Until text between tabs shows a backslash, it is the same whether or not it is a dump."""
+    """The dialect, with a Dump if the text is one. Tab-separated text stays undecided until it shows a backslash."""
     has_header = options.header if options.header is not None else not any(row.has_figures for row in grid[:1])
     dump = find_dump(start, dialect.delimiter, is_declared=NULL in options.null, has_header=has_header)
     if dump and not dialect.padded:
@@ -130,7 +130,9 @@ def _with_escapes(dialect: Dialect, start: bytes, grid: Sequence[GridRow], optio
 def _require_table(
     sample: str, rows: Sequence[GridRow], header: Header, dialect: Dialect, options: FileOptions
 ) -> None:
-    """Any text can be read as one column, or split at its commas. Saying `header` or `starts_at` vouches for it."""
+    """Raise unless the text looks like a table, since any text parses as one column. `header` or `starts_at` relaxes
+    this.
+    """
     width, is_vouched = len(header.names), options.header is not None or options.starts_at is not None
     if not is_vouched and not isinstance(dialect.rewriter, Dump):
         other_text.require_no_syntax(sample, rows, width, dialect.delimiter)

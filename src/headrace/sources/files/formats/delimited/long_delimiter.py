@@ -12,7 +12,7 @@ _MARKS = re.compile(r"[|~^:;,#*@!$%&=<>\tþ¦§¬]{2,24}|þ|[^\0-\x7f\w\s\ufeff\
 _BETWEEN_NAMES = re.compile(
     r"(?<=[^\W_])(?:[-_+/\\{\[(\t]+[|~^]+[-_+/\\}\])\t]+|[|~^#;:]{2,8}|<[A-Za-z]+>)(?=[^\W\d_])"
 )
-"""These may also be a delimiter and a piece of a value, so only a header shows them."""
+"""Marks that could also be a delimiter plus part of a value, so they count only between a header's names."""
 _NEVER_IN_VALUES = "|~^þ¦§¬"
 
 
@@ -44,7 +44,7 @@ def find_long_delimiter(sample: str) -> str | None:
 
 
 def _candidates(text: str) -> Iterator[str]:
-    """A run such as `,$` is a delimiter and the start of a value. One such as `~|~~|~` has a gap in it."""
+    """The possible delimiters. A run such as `,$` is a comma and part of a value, and `~|~~|~` holds an empty field."""
     for run in set(_MARKS.findall(text)):
         is_symmetric = run == run[::-1].translate(str.maketrans("<>", "><"))
         if run == ";;" or (run[0] not in ",;\t>" and (is_symmetric or not run.strip(_NEVER_IN_VALUES))):

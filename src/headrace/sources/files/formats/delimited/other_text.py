@@ -1,4 +1,4 @@
-"""Any text can be read as one column of lines. That is right for a list and a log, and for nothing else."""
+"""Detecting logs, code and prose. Any text parses as one column of lines, which is right only for a list or a log."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ from headrace.sources.files.formats.grid.cells import GridRow, is_value, kind
 _LEVEL = r"(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|CRITICAL|FATAL|LOG)"
 LOG_LINE = re.compile(
     rf"\[?\d{{4}}[-/]\d\d[-/]\d\d[ T][\d:]{{8}}(?:[.,]\d+)?[\dZ:+-]*\]? [^,;|\t\r\n]{{0,60}}?\b{_LEVEL}[\]:]* +[^\s,;|]"
-    r"|[\w.:-]+ \S+ \S+ \[\d\d/\w{3}/\d{4}:"  # a web server's
+    r"|[\w.:-]+ \S+ \S+ \[\d\d/\w{3}/\d{4}:"  # a web server's access log
     r"|[A-Z][a-z]{2} [ \d]\d [\d:]{8} [\w.-]+ [^\s,;]+: "  # syslog
 )
 """The start of a log, whatever delimiters its lines hold."""
@@ -32,11 +32,11 @@ _AROUND_ROWS = re.compile(r"-\[ RECORD \d+ \]|COPY .* FROM stdin;$")
 """psql's expanded display and pg_dump's script, whose other lines look like rows."""
 _KNOWN_START = re.compile(r"ISA\W\d\d\W|MSH\|\^~|!(?:TRNS|HDR|ACCNT)\t|(?:%.*\s+)*+(?i:@relation) ")
 """X12, HL7, QuickBooks' IIF and ARFF."""
-_WAY_ON = "If it is a table, say header=True (--header), or header=False (--no-header)."
+_ADVICE = "If it is a table, say header=True (--header), or header=False (--no-header)."
 
 
 def is_log(sample: str) -> bool:
-    """Whether the first line and most others tell of an event. An indented line belongs to the one above."""
+    """Whether the first line and most others look like log entries. An indented line belongs to the one above."""
     if not _EVENT.match(sample[:200]):
         return False
     events = [bool(_EVENT.match(line[:200])) for line in sample.splitlines() if line[:1].strip()]
@@ -48,17 +48,17 @@ def has_levels(sample: str) -> bool:
 
 
 def require_no_syntax(sample: str, rows: Sequence[GridRow], width: int, delimiter: str) -> None:
-    """A table's lines hold values, and not tags, keys or code. `rows` are those of `sample`, from its header."""
+    """Raise if the lines hold tags, keys or code. `rows` are those of `sample`, from its header on."""
     lines = re.split("\r\n|\n|\r", sample, maxsplit=rows[-1].line)
     filled = [row for row in rows if row.filled]
     known = 1 if _KNOWN_START.match(sample) else None
     script = next((number for number, line in enumerate(lines, 1) if _AROUND_ROWS.match(line)), None)
     if line := known or script or (_odd_entry(lines, filled) if width == 1 else _odd_row(lines, filled, delimiter)):
-        raise HeadraceError(f"it looks like code or tagged text, as in line {line}, and not a table.", _WAY_ON)
+        raise HeadraceError(f"it looks like code or tagged text, as in line {line}, and not a table.", _ADVICE)
 
 
 def require_no_prose(rows: Sequence[GridRow], width: int) -> None:
-    """For one column, or columns with ", " between them."""
+    """Raise if the rows look like prose. For one column, or columns with ", " between them."""
     filled = [row for row in rows if row.filled]
     words = [" ".join(row.cells).split() for row in filled]
     top, is_wordy = words[0], median(map(len, words)) >= 4
@@ -66,11 +66,11 @@ def require_no_prose(rows: Sequence[GridRow], width: int) -> None:
     has_paragraphs = width == 1 and any(not row.cells for row in rows[: len(filled)])
     is_even = sum(len(row.cells) == width for row in filled) >= 0.8 * len(filled)
     if (is_sentence and width == 1) or (is_wordy and (is_sentence or has_paragraphs or not is_even)):
-        raise HeadraceError("it looks like prose, not a table.", _WAY_ON)
+        raise HeadraceError("it looks like prose, not a table.", _ADVICE)
 
 
 def _odd_entry(lines: Sequence[str], rows: Sequence[GridRow]) -> int | None:
-    """In one column, the first line of syntax, if there is too much of it for a list."""
+    """For one column: the first line that looks like code or markup, if too many do for a list."""
     texts = {row.line: lines[row.line - 1][:1000] for row in rows if not is_value(row.cells[0])}
     top = rows[0].line
     is_flush, ends_all = not lines[top - 1][:1].isspace(), all(len(row.cells) > 1 for row in rows)
@@ -89,7 +89,7 @@ def _odd_entry(lines: Sequence[str], rows: Sequence[GridRow]) -> int | None:
 
 
 def _odd_row(lines: Sequence[str], rows: Sequence[GridRow], delimiter: str) -> int | None:
-    """The first line of syntax, if most are, and they include the header or are of many lengths."""
+    """The first line that looks like code or markup, if most do, and they include the header or vary in width."""
 
     def is_syntax(row: GridRow) -> bool:
         text = lines[row.line - 1][:1000].strip().rstrip("" if delimiter == "," else delimiter)

@@ -20,12 +20,12 @@ class Rewritten(NamedTuple):
 
 class Rewriter:
     stand_ins: Mapping[str, str] = {}
-    """Characters of the rewritten text, and what they mean in a value."""
+    """The placeholders in the rewritten text, and the text that each stands for in a value."""
     misfit = ""
     """The reason for rejecting a line that `rewrite` has left in one piece."""
 
     def rewrite(self, text: str, line: int) -> Rewritten:
-        """`text` is whole lines, of which the first has the number `line`."""
+        """Rewrite `text`, which is whole lines, the first of them numbered `line`."""
         raise NotImplementedError
 
     def facts(self, delimited: dict[str, object]) -> dict[str, object]:
@@ -43,7 +43,7 @@ class Rewriter:
 
 
 def rewritten(chunks: Iterable[bytes], rewriter: Rewriter, line: int, notes: list[str]) -> Iterator[bytes]:
-    """Adds to `notes` on the way."""
+    """The chunks, rewritten. The rewriter's notes are appended to `notes`."""
     rest = b""
     for chunk, following in pairwise(chain(chunks, [None])):
         data = rest + (chunk or b"")

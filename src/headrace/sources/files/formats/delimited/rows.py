@@ -1,4 +1,4 @@
-"""A delimited file as rows and rejects. Its blocks are split side by side, and then judged in order."""
+"""A delimited file as rows and rejects. Its blocks are parsed in a thread, and then classified in order."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -57,7 +57,7 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
 
     following = copied()
     start = list(islice(following, 1))
-    if start and start[0].is_last:  # the files of a folder are then read side by side
+    if start and start[0].is_last:  # one job for a small file, so a folder is read in parallel
         job = partial(_pieces, start, layout, options, part, content.may_pause)
         yield from job() if len(first) < _WORTH_A_THREAD_BYTES else [job]
     else:
@@ -105,7 +105,7 @@ def _skip_to_start(chunks: Iterator[bytes], options: FileOptions) -> tuple[bytes
     def rows() -> Iterator[GridRow]:
         nonlocal lines, skipped
         for chunk in chain(chunks, [b""]):
-            kept = lines[-2:]  # a row may be told only by the next, and the last may be unfinished
+            kept = lines[-2:]  # a header may need the next line to be recognized, and the last may be partial
             skipped += len(lines) - len(kept)
             done, lines = max(0, len(kept) - 1), (b"".join(kept) + chunk).splitlines(keepends=True)
             if lines and len(lines[-1]) > MAX_RECORD_BYTES:
@@ -128,7 +128,7 @@ def _parse(block: Block, layout: Layout) -> _Parsed:
     cells, lines, odd = split(block, layout._replace(width=header.short_width or layout.width))
     for place in range(cells.num_columns, width):
         cells = cells.append_column(str(place), pa.nulls(len(cells), pa.string()))
-    joined = _swallowing_rows(cells) if layout.dialect.delimiter == "\t" and count > 2 else []
+    joined = _rows_merged_by_quotes(cells) if layout.dialect.delimiter == "\t" and count > 2 else []
     notes = [
         f"the quoted value in line {lines[place]} looks like several rows. If it is, remove its quotes."
         for place in joined[:1]
@@ -151,8 +151,8 @@ def _parse(block: Block, layout: Layout) -> _Parsed:
     return _Parsed(Cells(cells, lines, ragged), list(map(Note, [*block.notes, *notes])), block)
 
 
-def _swallowing_rows(cells: pa.Table) -> list[int]:
-    """Where two stray quotes may have made one value of the rows between them: it has just as many tabs."""
+def _rows_merged_by_quotes(cells: pa.Table) -> list[int]:
+    """The rows in which two stray quotes may have merged several rows into one value, judging by its tabs."""
     places = set()
     for column in cells.columns:
         if ord("\n") in text_bytes(values := flat(column)):

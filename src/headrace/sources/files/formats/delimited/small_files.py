@@ -1,7 +1,7 @@
 """Many small files with one header, as one batch.
 
-Finding a file's dialect, header and totals takes far longer than reading a few rows. So a file that plainly has nothing
-to be found skips all that. Any doubt sends it the usual way, which must give the same rows.
+Detecting a file's dialect, header and totals takes far longer than reading a few rows. So a plainly regular file skips
+detection. Any other file takes the usual path, which must give the same rows.
 """
 
 import re
@@ -44,7 +44,7 @@ class SmallFiles:
         self._ready: list[Rows] = []
 
     def add(self, path: Path, name: str, size: int, part: int) -> bool:
-        """False for a file that must be read the usual way."""
+        """Add a file's rows to the batch. Returns False if the file must take the usual path."""
         options = self._options
         has_options = options.record or options.encoding or options.starts_at or options.widths
         if has_options or options.header is False or size > _MOST_BYTES or not name.lower().endswith(_SUFFIXES):
@@ -56,7 +56,7 @@ class SmallFiles:
         if len(data) != size or not shape or not shape.body.fullmatch(body) or mentions_total(data[len(header) :]):
             return False
         rows = [line.split(shape.delimiter) for line in body[:-1].split("\n")]
-        if not any(map(is_value, rows[0])):  # it may be units, or the header may be data
+        if not any(map(is_value, rows[0])):  # the row may hold units, or the header may be data
             return False
         has_names = not shape.words.isdisjoint(cell.strip().lower() for row in rows for cell in row[:2])
         if has_names or len({row[0][0].isalpha() for row in rows}) > 1:  # a second header, or a balance
@@ -70,7 +70,7 @@ class SmallFiles:
         return True
 
     def batches(self, *, finish: bool) -> Iterator[Rows]:
-        """Those that are full or, with `finish`, all the rows that were added."""
+        """The full batches or, with `finish`, all the rows that were added."""
         if finish:
             self._finish_batch()
         while self._ready:

@@ -16,7 +16,7 @@ from headrace.sources.files.formats.delimited.rewriting import Rewriter
 from headrace.sources.files.formats.limits import MAX_CELLS
 
 _WORTH_ARROW_BYTES = 4 << 10
-"""Its reader hands each call to another thread, which takes longer than Python's does for a few rows."""
+"""Arrow's reader hands each call to another thread, so Python's is faster for a smaller block."""
 
 OddRows = dict[int, list[str]]
 
@@ -26,7 +26,7 @@ def split(block: Block, layout: Layout) -> tuple[pa.Table, np.ndarray, OddRows]:
     rewriter = (block.dialect or layout.dialect).rewriter
     dialect = (block.dialect or layout.dialect).plain._replace(backslash=False, padded=block.padded)
     data = block.data if len(block.lines) else b""
-    # Python's reader does not tell `""` from a gap.
+    # Python's reader does not distinguish `""` from an empty field.
     if len(data) < _WORTH_ARROW_BYTES and (not dialect.quote or dialect.quote * 2 not in str(data, "utf-8")):
         rows = [row.cells for row in dialect.rows(str(data, "utf-8")) if row.cells]
         odd = {place: row for place, row in enumerate(rows) if len(row) != layout.width}
@@ -41,7 +41,7 @@ def split(block: Block, layout: Layout) -> tuple[pa.Table, np.ndarray, OddRows]:
 
 
 def as_table(rows: Sequence[Sequence[str]], width: int) -> pa.Table:
-    """Rows of `width` values as `split` gives them. An empty value is a gap."""
+    """A table of rows of `width` values, as `split` gives it. An empty value is null."""
     values = [tuple([value or None for value in row]) for row in rows]
     return pa.Table.from_batches([pa.RecordBatch.from_struct_array(pa.array(values, _row_type(width)))])
 

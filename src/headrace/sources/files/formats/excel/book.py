@@ -21,7 +21,7 @@ SheetLoader = Callable[[str], Sheet]
 
 
 def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | Description]:
-    """A row's line is its number in the sheet."""
+    """Read a workbook. A row's line is its number in the sheet."""
     try:
         with content.seekable() as stream, unpacking():
             details_of, has_merged = _kind(stream, content.start)
@@ -54,7 +54,7 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
 def _kind(stream: IO[bytes], start: bytes) -> tuple[Callable[[str], Details], bool]:
     """How to get a sheet's details, and whether calamine knows its merged cells.
 
-    calamine loads every sheet of xls and ods when it opens the file, so those are looked at before that.
+    calamine loads every sheet of xls and ods when it opens the file, so those are checked first.
     """
     if not start.startswith(ZIP_START):
         return xls.details(stream.read()).__getitem__, True

@@ -1,4 +1,4 @@
-"""What a workbook's file tells of a sheet, and calamine does not."""
+"""The details of a sheet that calamine does not report: number formats, merged cells and formulas."""
 
 import re
 from dataclasses import dataclass, field
@@ -19,14 +19,14 @@ _MASK = re.compile(r"(?:[A-Z]{1,5}-?)?0[0# /-]*[0#]")
 @dataclass
 class Details:
     masks: dict[int, dict[int, str]] = field(default_factory=dict)
-    """By row and column, for the numbers that are shown as codes."""
+    """The number format, by row and column, of each number that is shown as a code."""
     merged: list[Span] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     formulas: Formulas = field(default_factory=Formulas)
 
 
 def number_text(value: float) -> str:
-    """Every digit, except the noise of arithmetic: 0.1 + 0.2 is 0.3, as the sheet shows it."""
+    """A number's text with every digit, except floating-point noise: 0.1 + 0.2 is 0.3, as the sheet shows it."""
     if value.is_integer() and abs(value) < 1e15:
         return str(int(value))
     text = repr(value)

@@ -1,4 +1,4 @@
-"""Formulas that were never calculated. A program that writes a formula stores no result with it, or a placeholder."""
+"""Detecting formulas that were never calculated. Libraries write a formula with no result, or a placeholder."""
 
 from collections import Counter
 
@@ -6,7 +6,7 @@ from headrace.errors import HeadraceError
 
 
 class Formulas:
-    """Those of one sheet. Rows and columns count from 0."""
+    """The formulas of one sheet. Rows and columns count from 0."""
 
     def __init__(self) -> None:
         self._without_result: tuple[int, int] | None = None
@@ -25,7 +25,7 @@ class Formulas:
         self._without_result = self._without_result or (row, column)
 
     def require_calculated(self, sheet: str) -> None:
-        """A 0 is real if another formula of its column has a result, or if it is alone there, as a total is."""
+        """Raise if results are missing. A 0 is real if its column has another result, or it is a lone total."""
         placeholders = (
             (self._first_rows[column], column)
             for column, count in self._doubtful.items()

@@ -20,7 +20,7 @@ _FORMULA = f"{_TABLE}formula"
 
 
 def details(archive: ZipFile) -> Mapping[str, Details]:
-    """For any sheet. Fails unless each is compact."""
+    """The details of every sheet, by name. Raises if a sheet is too sparse."""
     found = defaultdict[str, Details](Details)
     rows, columns, count, top = set[int](), set[int](), 0, 0
     sheet = Details()
@@ -49,7 +49,7 @@ def details(archive: ZipFile) -> Mapping[str, Details]:
 
 
 def _add_formula(cell: Any, row: int, column: int, formulas: Formulas) -> None:
-    """A spreadsheet stores the text that a result shows as, even if it is empty."""
+    """Record a formula. A spreadsheet stores a result's display text, even if it is empty."""
     values = [value for name, value in cell.items() if name.startswith(_OFFICE) and name.endswith("value")]
     if values or len(cell):
         formulas.add(row, column, may_be_placeholder=values in (["0"], ["0.0"]) and not cell.findtext("*"))
@@ -58,7 +58,7 @@ def _add_formula(cell: Any, row: int, column: int, formulas: Formulas) -> None:
 
 
 def _rows_and_tables(archive: ZipFile) -> Iterator[Any]:
-    """Each table comes after its rows."""
+    """The row and table elements. Each table comes after its rows."""
     with archive.open("content.xml") as xml:
         try:
             tags = [f"{_TABLE}table-row", f"{_TABLE}table"]
@@ -70,7 +70,7 @@ def _rows_and_tables(archive: ZipFile) -> Iterator[Any]:
 
 
 def _filled_cells(row: Any) -> Iterator[tuple[range, Any]]:
-    """Each with the columns that it is repeated in."""
+    """The row's non-empty cells, each with the columns that it is repeated in."""
     places = range(0)
     for cell in row:
         places = range(places.stop, places.stop + _count(cell, "columns-repeated"))
@@ -79,6 +79,6 @@ def _filled_cells(row: Any) -> Iterator[tuple[range, Any]]:
 
 
 def _count(element: Any, what: str) -> int:
-    """No sheet has more than 2**24 rows, or 2**14 columns."""
+    """A cell's or row's repeat or span count, capped at a sheet's 2**24 rows or 2**14 columns."""
     text = element.get(f"{_TABLE}number-{what}", "")
     return min(max(1, int(text[:9])), 1 << (24 if "rows" in what else 14)) if text.isdecimal() else 1

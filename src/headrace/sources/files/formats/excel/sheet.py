@@ -54,9 +54,9 @@ def read_sheet(sheet: Sheet, options: FileOptions, part: int) -> Iterator[Piece 
 
 
 def _rows(sheet: Sheet) -> Iterator[tuple[int, list[object]]]:
-    """The rows that hold something, each with its number. They start at the first column that does.
+    """The non-empty rows, each with its number. They start at the first non-empty column.
 
-    A label or date that is merged over several rows belongs to each. A number does not, as it would count twice.
+    A label or date that is merged over several rows is repeated in each. A number is not, as it would count twice.
     """
     margin = sheet.cells.start[1] if sheet.cells.start else 0
     tall = defaultdict(list)
@@ -82,14 +82,14 @@ def _rows(sheet: Sheet) -> Iterator[tuple[int, list[object]]]:
 
 
 def _code(cell: object, mask: str) -> object:
-    """A mask would round a fraction, which therefore stays as it is."""
+    """Format a whole number by its mask. Other values are unchanged, since a mask would round a fraction."""
     if isinstance(cell, int | float) and not isinstance(cell, bool) and cell >= 0 and cell % 1 == 0:
         return masked(int(cell), mask)
     return cell
 
 
 def _joined(floats: list[pa.Array], others: list[pa.Array], decimal: str | None) -> tuple[pa.ChunkedArray, str]:
-    """A column's text, and its `untyped` tag. Numbers that were typed as text set the mark of the real ones."""
+    """A column's text, and its `untyped` tag. Numeric cells take the decimal mark of the numbers stored as text."""
     numbers, texts = pa.chunked_array(floats, pa.string()), pa.chunked_array(others, pa.string())
     if texts.null_count == len(texts):
         return numbers, "plain"

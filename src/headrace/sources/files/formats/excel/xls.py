@@ -25,10 +25,10 @@ _CALCULATE_ON_LOAD = 2
 
 
 def details(data: bytes) -> Mapping[str, Details]:
-    """For any sheet."""
+    """The details of every sheet, by name."""
     found = _formats(data)
     if _BLANK_FORMULA.search(data):
-        with suppress(Exception):  # what is wrong with a damaged file is for calamine to say
+        with suppress(Exception):  # calamine reports a damaged file
             stream = CompDoc(data, io.StringIO(), ignore_workbook_corruption=True).get_named_stream("Workbook")
             for name, formulas in _formulas(stream):
                 found[name].formulas = formulas
@@ -36,7 +36,7 @@ def details(data: bytes) -> Mapping[str, Details]:
 
 
 def _formulas(stream: bytes) -> Iterator[tuple[str, Formulas]]:
-    """For each sheet. A spreadsheet records which version of it calculated the workbook, and other programs do not."""
+    """Each sheet's formulas. Only a spreadsheet application records which version calculated the workbook."""
     book = list(_records(stream, 0))
     is_calculated = any(kind == _CALCULATED_BY for kind, _ in book)
     for sheet in (record for kind, record in book if kind == _SHEET):
@@ -50,7 +50,7 @@ def _formulas(stream: bytes) -> Iterator[tuple[str, Formulas]]:
 
 
 def _records(stream: bytes, place: int) -> Iterator[tuple[int, bytes]]:
-    """The kind and the content of each, in the section that starts at `place`. A chart is a section within it."""
+    """The type and content of each record in the section that starts at `place`, including nested charts."""
     depth = 0
     while place + 4 <= len(stream):
         kind, size = struct.unpack_from("<HH", stream, place)
@@ -60,7 +60,9 @@ def _records(stream: bytes, place: int) -> Iterator[tuple[int, bytes]]:
 
 
 def _formats(data: bytes) -> defaultdict[str, Details]:
-    """xlrd is slow, so it reads the cells only if a format makes codes, or a sheet may be too sparse."""
+    """Each sheet's masks. xlrd is slow, so it reads cells only if a format makes codes, or a sheet may be
+    too sparse.
+    """
     bounds = (struct.unpack("<IIHH", record) for record in _DIMENSIONS.findall(data))
     is_vast = any((bottom - top) * (right - left) > FREE_SPAN_CELLS for top, bottom, left, right in bounds)
     try:

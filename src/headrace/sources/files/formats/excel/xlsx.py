@@ -11,7 +11,7 @@ from lxml import etree
 from headrace.sources.files.formats.excel.details import Details, mask_of
 from headrace.sources.files.formats.limits import FREE_SPAN_CELLS, require_compact
 
-# A cell's attributes, its formula, and what follows: a value, a text of its own, or nothing.
+# A cell's attributes, its formula, and what follows: a value, an inline string, or nothing.
 _FORMULA = re.compile(
     rb"<(?:\w+:)?c\b([^>]*+)>\s*<(?:\w+:)?f\b[^>]*+(?:(?<=/)>|>([^<]*+)</[\w:]+>)"
     rb"\s*(?:<(?:\w+:)?(v|is)\b[^>]*+>([^<]*))?"
@@ -54,12 +54,12 @@ def _add_formulas(chunk: bytes, found: Details, is_stale: bool) -> None:
             found.formulas.add(row, column, may_be_placeholder=value in (b"0", b"0.0") and b't="b"' not in attributes)
         elif not (total := _TOTAL.fullmatch(formula)) or _column(total[1].upper()) != column:
             found.formulas.add_without_result(row, column)
-        elif _TOTALS_ARE_GAPS not in found.notes:  # the sum of its own column is no data
+        elif _TOTALS_ARE_GAPS not in found.notes:  # the sum of its own column is not data
             found.notes.append(_TOTALS_ARE_GAPS)
 
 
 def _masks(archive: ZipFile) -> dict[bytes, str]:
-    """By the number of their style."""
+    """The masks, by style index."""
     styles = _parsed(archive, "xl/styles.xml")
     formats = {each.get("numFmtId"): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/{*}numFmt")}
     masks = (mask_of(formats.get(each.get("numFmtId"), "")) for each in styles.iterfind("{*}cellXfs/{*}xf"))

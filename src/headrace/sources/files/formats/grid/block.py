@@ -1,4 +1,4 @@
-"""A stretch of a grid, as columns of text."""
+"""A block of a grid's rows, as columns of text."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,10 +17,10 @@ _FEW_ROWS = 200
 @dataclass(frozen=True)
 class Cells:
     cells: pa.Table
-    """At least as many columns as the header has names, each named by its place."""
+    """At least as many columns as the header has names, each named by its position."""
     lines: np.ndarray
     ragged: Mapping[int, list[str]] = field(default_factory=dict)
-    """By their lines, the rows of a text file that do not fit the columns."""
+    """The rows of a text file that do not fit the columns, by line."""
 
     def __add__(self, other: "Cells") -> "Cells":
         cells = pa.concat_tables([self.cells, other.cells], promote_options="default")
@@ -41,7 +41,7 @@ class Cells:
         return [GridRow(line, self.ragged.get(line) or [cell or "" for cell in next(texts)]) for line in lines]
 
     def beside(self, line: float, count: int) -> Iterator[GridRow]:
-        """So many rows below `line` or, if `count` is negative, above it. The nearest is the first."""
+        """Up to `count` rows below `line` or, if `count` is negative, above it, nearest first."""
         lines = self.all_lines[self.all_lines.searchsorted(line, "right") :]
         if count < 0:
             lines = self.all_lines[: self.all_lines.searchsorted(line)][::-1]
@@ -52,12 +52,12 @@ class Cells:
         found = [np.asarray(test(chunk)) for chunk in self.cells[column].chunks if len(chunk)]
         return self.lines[np.concatenate(found)].tolist() if found else []
 
-    def with_words(self, column: int, *, or_gaps: bool = False) -> list[int]:
+    def with_words(self, column: int, *, or_nulls: bool = False) -> list[int]:
         """The lines whose cells in this column start with a letter."""
 
         def is_word(cells: pa.Array) -> np.ndarray:
             found = _bytes_at(cells, text_bounds(cells)[:-1]) >= ord("A")
-            return np.where(cells.is_null(), or_gaps, found) if cells.null_count else found
+            return np.where(cells.is_null(), or_nulls, found) if cells.null_count else found
 
         return self.where(column, is_word)
 
@@ -74,8 +74,8 @@ class Cells:
 
 
 def _is_in(cells: pa.Array, words: set[str]) -> np.ndarray:
-    """The first and the last byte rule most cells out."""
-    if len(cells) <= _FEW_ROWS:  # each call into Arrow costs more than a look at a few values
+    """Which cells are among `words`. A test of the first and last byte rules most out cheaply."""
+    if len(cells) <= _FEW_ROWS:  # for a few values, Python is faster than calls into Arrow
         return np.array([(cell or "").strip(BLANKS).lower() in words for cell in cells.to_pylist()])
     edges, bounds = np.zeros((256, 256), bool), text_bounds(cells)
     for word in words:

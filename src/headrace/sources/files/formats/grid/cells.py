@@ -1,4 +1,4 @@
-"""What the text of a cell looks like. This only tells rows apart: columns get their types later, from every value."""
+"""Classifying a cell's text, to tell headers from data. Columns get their types later, from every value."""
 
 import re
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ NOTE = re.compile(
 )
 _RULE = re.compile(r"[:=+*-]{3,}|")
 BLANKS = " \t\r\n\xa0\ufeff"
-"""The last is the byte-order mark of a file that was joined to another."""
+"""Characters to strip. The last is the byte-order mark, which concatenated files have in the middle."""
 _CODE = re.compile(r"(\D{1,8})\d{3,}")
 _DIGIT_OR_ADDRESS = re.compile(r"[\d@/]")
 
@@ -47,22 +47,22 @@ class GridRow(NamedTuple):
 
     @property
     def has_figures(self) -> bool:
-        """Numbers, dates or years."""
+        """Whether any cell is a number, a date or a year."""
         return any(map(_KINDS.fullmatch, self.cells))
 
     @property
     def has_values(self) -> bool:
-        """Numbers or dates."""
+        """Whether any cell is a number or a date, not counting years."""
         return any(map(is_value, self.cells))
 
     @property
     def is_rule(self) -> bool:
-        """A printed line of dashes or stars."""
+        """Whether the row is a printed line of dashes or stars."""
         return all(_RULE.fullmatch(cell.strip()) for cell in self.cells)
 
     @property
     def is_labelled(self) -> bool:
-        """As `Account:,Plus`. In a header such as `Name:,Age:` the second cell has a colon too."""
+        """Whether the row is a label and its value, as `Account:,Plus`, unlike the header `Name:,Age:`."""
         return self.cell(0).endswith(":") and not self.cell(1).endswith(":")
 
     @property
@@ -71,15 +71,15 @@ class GridRow(NamedTuple):
 
     @property
     def words(self) -> tuple[str, ...]:
-        """Its cells in lower case, as far as the last that is filled."""
+        """The cells in lower case, up to the last that is filled."""
         return tuple("\0".join(cell.strip(BLANKS) for cell in self.cells).lower().rstrip("\0").split("\0"))
 
     @property
     def first(self) -> tuple[int, str]:
-        """The column of its first word or value, and that in lower case."""
+        """The column of its first non-empty cell, and that cell in lower case."""
         return next(((at, word) for at, word in enumerate(self.words) if word), (0, ""))
 
-    def follows_gap(self, above: "GridRow") -> bool:
+    def follows_blank(self, above: "GridRow") -> bool:
         between = self.line - above.line - 1
         return between > 0 and between > len(re.findall(r"\r\n?|\n", " ".join(above.cells)))
 
@@ -103,7 +103,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_name(cell: str) -> bool:
-    """Whether a cell could name a column: it holds no value, and no word for a gap."""
+    """Whether a cell could name a column: it is not a number, a date or a null marker."""
     return cell.strip() in ("#", "%") or not (is_value(cell) or _NO_VALUE.fullmatch(cell))
 
 
@@ -113,7 +113,7 @@ def is_usual_name(cell: str) -> bool:
 
 
 def form(cell: str) -> object:
-    """What an address, a time or a code such as `INV-001` shares with others of its kind. None for other text."""
+    """A key that is equal for two emails, times or codes such as `INV-001` of one pattern. None for other text."""
     if not _DIGIT_OR_ADDRESS.search(cell) or _KINDS.fullmatch(cell := cell.strip()):
         return None
     if found := _NEVER_A_NAME.fullmatch(cell):
@@ -122,11 +122,11 @@ def form(cell: str) -> object:
 
 
 def figure_columns(rows: Sequence[GridRow]) -> list[int]:
-    """Those in which most of the filled cells are numbers or dates."""
+    """The columns in which most of the filled cells are numbers or dates."""
     kinds = ([kind(row.cell(at)) for row in rows] for at in range(max((len(row.cells) for row in rows), default=0)))
     return [at for at, each in enumerate(kinds) if each.count("text") * 2 < len(each) - each.count("")]
 
 
-def until_gap(rows: Sequence[GridRow]) -> Sequence[GridRow]:
-    """What follows a gap may be another table. A gap below the first row, which may be a header, does not count."""
-    return rows[: next((at for at in range(2, len(rows)) if rows[at].follows_gap(rows[at - 1])), None)]
+def until_blank(rows: Sequence[GridRow]) -> Sequence[GridRow]:
+    """The rows up to a blank line, after which another table may start. One below the first row does not count."""
+    return rows[: next((at for at in range(2, len(rows)) if rows[at].follows_blank(rows[at - 1])), None)]

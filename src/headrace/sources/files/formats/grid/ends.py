@@ -1,4 +1,4 @@
-"""Where a table ends: at another table's header. A page of it ends at its own header."""
+"""Finding further headers: another table's, which ends this table, or its own, repeated on a new page."""
 
 from itertools import pairwise
 
@@ -11,11 +11,11 @@ from headrace.sources.files.options import FileOptions
 
 _MOST_TITLES = 6
 _MOST_SUSPECTS = 300
-"""In one block. More gaps are how the file is spaced, and more words among figures are values."""
+"""The most candidates of one kind in a block. More blank lines are just spacing, and more words are values."""
 
 
 def headers_in(block: Cells, before: Cells | None, header: Header, options: FileOptions) -> tuple[list[int], list[int]]:
-    """The lines that repeat the header, and those of other headers. The last row of `before` may be one of those."""
+    """The lines that repeat the header, and those of other headers, which may include the last row of `before`."""
     if len(header.names) < 2:
         return [], []
     last = before.all_lines[-1:].tolist() if before else []
@@ -27,9 +27,9 @@ def headers_in(block: Cells, before: Cells | None, header: Header, options: File
 
 
 def is_header(row: GridRow, block: Cells, header: Header, options: FileOptions) -> bool:
-    """A row of names begins another table if it moves the header's names, or if two of these hold.
+    """Whether `row` is another table's header: it has the header's names in other columns, or two of these hold.
 
-    It stands apart. It has a name of the header, or mostly usual names. It does not fit the columns.
+    It follows a blank line or a note. It has a name of the header, or mostly usual names. It does not fit the columns.
     """
     names, own = [word for word in row.words if word], [name.lower() for name in header.names]
     if not row.could_be_header or len(names) < 2 or len(set(names)) < len(names):
@@ -42,17 +42,18 @@ def is_header(row: GridRow, block: Cells, header: Header, options: FileOptions) 
         return False
     kinds = {kind(row.cell(at)) for at in header.figures or figure_columns([below]) if below.has_figures}
     if kinds == {"text"} and 0 in header.figures[:-1] and not options.header:
-        return True  # no row of data has words for its id and for all its figures
+        return True  # no data row has words for its id and for all its numbers
     has_other_width = len(row.words) == len(below.words) and (row.line in block.ragged or len(row.words) > len(own))
     usual = [name for name in names if " " not in name and is_usual_name(name)]
-    has_names = bool(shared or len(usual) * 2 > len(names)) and not below.follows_gap(row)  # all rows may stand apart
+    # The file may be double-spaced.
+    has_names = bool(shared or len(usual) * 2 > len(names)) and not below.follows_blank(row)
     return sum([_stands_apart(row, block), has_names, has_other_width or kinds - {""} == {"text"}]) > 1
 
 
 def _stands_apart(row: GridRow, block: Cells) -> bool:
-    """Whether only titles stand between it and a gap or a note."""
+    """Whether only titles lie between the row and a blank line or a note above it."""
     for below, above in pairwise([row, *block.beside(row.line, -_MOST_TITLES - 1)]):
-        if below.follows_gap(above) or NOTE.match(above.cell(0)):
+        if below.follows_blank(above) or NOTE.match(above.cell(0)):
             return True
         if above.filled > 1:
             break
@@ -60,7 +61,9 @@ def _stands_apart(row: GridRow, block: Cells) -> bool:
 
 
 def _suspects(block: Cells, header: Header, line_before: int) -> list[int]:
-    """The lines that are ragged, stand soon after a gap, or have a name of the header or a word for a figure."""
+    """Candidate headers: lines that are ragged, closely follow a blank one, or have a header's name or a word for a
+    number.
+    """
     found, lines = set(block.ragged), block.all_lines
     has_gaps = len(lines) and lines[-1] - line_before > len(lines)
     gaps = np.flatnonzero(np.diff(lines, prepend=line_before) > 1) if has_gaps else ()

@@ -15,10 +15,11 @@ _UNIT = re.compile(
 
 
 def is_data(top: GridRow, below: Sequence[GridRow]) -> bool:
-    """The first row is the header, unless it is like the rows below it.
+    """Whether the first row is data, because it resembles the rows below it. Otherwise it is the header.
 
-    It is if it has a number, a date or a code where they have one, and nothing else where they have figures. Among
-    words alone, it is if one of its words comes again in its column, twice: `English` may also be in a glossary.
+    It resembles them if it has a number, a date or a code where they have one, and nothing else where they have numbers
+    or dates. If all rows are words, one of its words must recur twice in its column: once may be chance, as `English`
+    in a glossary.
     """
     if not below or _counts_columns(top):
         return top.has_values and not below
@@ -35,18 +36,18 @@ def is_data(top: GridRow, below: Sequence[GridRow]) -> bool:
 
 
 def may_be_data(top: GridRow, below: Sequence[GridRow]) -> bool:
-    """Whether nothing tells a header of words from the words below it."""
+    """Whether a header of words is indistinguishable from the words below it."""
     is_plain = all(len(cell) < 2 or is_usual_name(cell) for cell in top.cells)
     return not is_plain and _is_all_words(top, below) and (_blends_in(top, below) or _recurrences(top, below) > 0)
 
 
 def holds_units(row: GridRow, below: GridRow) -> bool:
-    """Mostly units such as `kg` or `[EUR]`, and no other word above a word. Or the dashes under a printed header."""
+    """Whether the row is mostly units such as `kg` or `[EUR]`, with no other word above a word, or is a rule."""
     if row.has_figures or row.is_rule:
         return row.is_rule
     pairs = [(cell.strip(), under) for cell, under in zip(row.cells, below.cells, strict=False) if cell.strip(" -")]
     if any(kind(under) == "text" and not _UNIT.fullmatch(cell) for cell, under in pairs):
-        return False  # a name beside marks for withheld figures, as in `Ohio,(D),(D)`
+        return False  # a name beside markers for withheld numbers, as in `Ohio,(D),(D)`
     are_units = [bool(_UNIT.fullmatch(cell)) for cell, under in pairs if is_number(under)]
     return 0 < len(are_units) <= sum(are_units) * 2
 
@@ -60,7 +61,7 @@ def _under(below: Sequence[GridRow], column: int) -> list[str]:
 
 
 def _counts_columns(top: GridRow) -> bool:
-    """As in `shop,1,2,3` for months, or the `0,1,2` of pandas."""
+    """Whether the row numbers the columns, as `shop,1,2,3` for months, or the `0,1,2` of pandas."""
     numbers = [cell.strip() for cell in top.cells if kind(cell) == "number"]
     if len(numbers) < 3 or not all(map(str.isdecimal, numbers)):
         return False
@@ -74,7 +75,7 @@ def _is_all_words(top: GridRow, below: Sequence[GridRow]) -> bool:
 
 
 def _blends_in(top: GridRow, below: Sequence[GridRow]) -> bool:
-    """Whether it has no usual name, and each of its words is in the case of some word below it."""
+    """Whether the row has no usual name, and each of its words has the letter case of some word below it."""
 
     def case(text: str) -> tuple[bool, ...]:
         return text.islower(), text.isupper(), text[0].isupper(), "_" in text
@@ -84,12 +85,12 @@ def _blends_in(top: GridRow, below: Sequence[GridRow]) -> bool:
 
 
 def _recurrences(top: GridRow, below: Sequence[GridRow]) -> int:
-    """The most times that one of its words comes again in its column, in rows that are no repeat of the header."""
+    """The most times that one of the row's words recurs in its column, ignoring repeats of the header."""
     last = len(top.cells) - 1
     rows = [row for row in below if (row.cell(0), row.cell(last)) != (top.cell(0), top.cell(last))]
     most = 0
     for column, name in enumerate(map(str.strip, top.cells)):
         counts = Counter(row.cell(column) for row in rows)
-        if name and counts.keys() != {name, ""}:  # a form writes a ticked box as its name, and any other as a gap
+        if name and counts.keys() != {name, ""}:  # a form exports a ticked box as its name, and others as empty
             most = max(most, counts[name])
     return most

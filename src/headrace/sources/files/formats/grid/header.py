@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from headrace.errors import HeadraceError
 from headrace.sources.files.formats.content import empty
-from headrace.sources.files.formats.grid.cells import BALANCE, GridRow, figure_columns, until_gap
+from headrace.sources.files.formats.grid.cells import BALANCE, GridRow, figure_columns, until_blank
 from headrace.sources.files.formats.grid.first_row import holds_units, is_data, may_be_data
 from headrace.sources.files.formats.grid.levels import join_levels, name_pieces
 from headrace.sources.files.formats.grid.start import below_titles
@@ -19,14 +19,14 @@ _MOST_UNNAMED = 10
 
 class Header(NamedTuple):
     names: list[str]
-    """A row with a value beyond these is rejected."""
+    """The column names. A row with a value beyond these is rejected."""
     top_line: int
     first_line: int
-    """Of the header's lowest row, or of the data when there is none."""
+    """The line of the header's last row, or of the first data row if there is no header."""
     is_present: bool
     notes: list[str]
     rows: set[tuple[str, ...]]
-    """The words of each of its rows, which a further page repeats."""
+    """The words of each header row, to recognize it on a further page."""
     titles: list[GridRow]
     has_units: bool
     figures: list[int]
@@ -36,12 +36,12 @@ class Header(NamedTuple):
     unnamed: int
     """How many empty cells follow its last name."""
     spare: int
-    """How many of those are among `names`, and are columns only if they hold a value."""
+    """How many of the unnamed cells are in `names`. They become columns only if they hold a value."""
     short_width: int
-    """How many values the rows have, if none has one for each name. Else 0."""
+    """The rows' width, if all are narrower than the header. Otherwise 0."""
     pieces: dict[str, list[str]]
     nearby: list[str]
-    """For both, see `Heading`."""
+    """For `pieces` and `nearby`, see `Heading`."""
 
     @property
     def line(self) -> int | None:
@@ -49,7 +49,7 @@ class Header(NamedTuple):
 
 
 def find_header(grid: Sequence[GridRow], options: FileOptions) -> Header:
-    """From the first rows of a grid. With `starts_at`, they are those of `from_start`."""
+    """Find the header in the first rows of a grid. With `starts_at`, the rows must come from `from_start`."""
     require_few_columns(max((len(row.cells) for row in grid[:2]), default=0), MAX_CELLS)
     rows = [row for row in grid if row.filled]
     if not rows:
@@ -66,7 +66,7 @@ def find_header(grid: Sequence[GridRow], options: FileOptions) -> Header:
         is_present, notes = _judge_first_row(top, rows[stop:])
     if start:
         notes.insert(0, _title_note(rows, start, has_header=is_present))
-    below = until_gap(rows[stop:]) if is_present else rows[start:]
+    below = until_blank(rows[stop:]) if is_present else rows[start:]
     names = [name.strip() for name in cells] if is_present else [""] * mode(len(row.cells) for row in below)
     count = _column_count(names, below, stray_values=len(below) / 2 if is_present else 0)
     require_few_columns(count)
@@ -106,7 +106,7 @@ def _title_note(rows: Sequence[GridRow], start: int, *, has_header: bool) -> str
 
 
 def _judge_first_row(top: GridRow, below: Sequence[GridRow]) -> tuple[bool, list[str]]:
-    """Whether it is a header, and what the user should know of that."""
+    """Whether the row is a header, and any notes for the user about that."""
     if is_data(top, below):
         note = "looks like data, so there is no header. If it is one, say header=True (--header)."
         return False, [f"line {top.line} {note}"]
@@ -118,12 +118,12 @@ def _judge_first_row(top: GridRow, below: Sequence[GridRow]) -> tuple[bool, list
 
 
 def _is_aside(row: GridRow) -> bool:
-    """A balance or a section's heading says nothing of what the columns hold."""
+    """Whether the row is a balance or a section's heading, and so says nothing of the columns' types."""
     return bool(BALANCE.match(row.cell(0))) or (row.filled == 1 and not row.has_figures)
 
 
 def _column_count(names: list[str], below: Sequence[GridRow], *, stray_values: float) -> int:
-    """Separators at the end of each line make columns with no name and, but for a few strays, no values."""
+    """The number of columns, without those that trailing separators make: unnamed, and with only stray values."""
     count = len(names)
     while count > 1 and not names[count - 1] and sum(bool(row.cell(count - 1)) for row in below) <= stray_values:
         count -= 1

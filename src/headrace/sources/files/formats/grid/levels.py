@@ -9,9 +9,9 @@ from headrace.sources.files.formats.grid.first_row import holds_units
 
 
 def join_levels(rows: Sequence[GridRow], start: int) -> tuple[int, int, list[str]]:
-    """The places at which the header's rows start and stop, and its names."""
+    """The start and stop positions of the header's rows, and its names."""
     top, *below = rows[start:]
-    if start and not top.follows_gap(rows[start - 1]) and (names := _stacked(rows[start - 1], top)):
+    if start and not top.follows_blank(rows[start - 1]) and (names := _stacked(rows[start - 1], top)):
         return start - 1, start + 1, names
     if len(below) > 1 and below[0].could_be_header and not holds_units(below[0], below[1]):
         if len(below) > 2 and (names := _of_pandas(top, *below[:3])):
@@ -22,14 +22,14 @@ def join_levels(rows: Sequence[GridRow], start: int) -> tuple[int, int, list[str
 
 
 def _stacked(upper: GridRow, lower: GridRow) -> list[str] | None:
-    """A row of groups, as `Sales,,Costs,` above `Q1,Q2,Q1,Q2`, is part of a header whose names would not do alone.
+    """The names joined with a row of groups above them, as `Sales,,Costs,` above `Q1,Q2,Q1,Q2`, or None.
 
-    They would not if two of them repeat, or if the first is missing and all stand in groups.
+    The rows are joined if two names repeat, or if the first name is missing and all others are in groups.
     """
     groups = [upper.cell(place) for place in range(len(lower.cells))]
     if not any(groups[1:]) or upper.has_values or any(":" in group for group in groups):
         return None
-    # A name that is merged over both rows comes in each.
+    # A name that is merged over both rows appears in each.
     names = ["" if cell.strip() == group else cell.strip() for group, cell in zip(groups, lower.cells, strict=True)]
     repeated = {name for name, count in Counter(filter(None, names)).items() if count > 1}
     for place, (before, name) in enumerate(pairwise(names), 1):
@@ -44,13 +44,15 @@ def _stacked(upper: GridRow, lower: GridRow) -> list[str] | None:
 
 
 def _holds_names(row: GridRow, below: Sequence[GridRow]) -> bool:
-    """A second row of names, unlike a first of data, has words above figures, or a gap where no other row has one."""
+    """Whether a second row holds names: it has words above numbers, or is the only row with an empty first cell."""
     lacks_id = not row.cell(0) and all(each.cell(0) for each in below)
     return lacks_id or sum(is_name(row.cell(at)) for at in figure_columns(below)) > 1
 
 
 def _of_pandas(upper: GridRow, lower: GridRow, index: GridRow, data: GridRow) -> list[str] | None:
-    """pandas fills a row for each level of names, and gives the name of its index a third. A level may say nothing."""
+    """The names of a pandas header with two levels and a third row for the index's name. A constant level may be
+    dropped.
+    """
     levels = [[row.cell(at) for at in range(1, len(data.cells))] for row in (upper, lower)]
     are_names = all(map(is_name, levels[0] + levels[1])) and len(index.words) == 1 and is_name(index.cell(0))
     if not are_names or not data.has_figures or all(len(set(level)) == len(level) for level in levels):
@@ -60,5 +62,5 @@ def _of_pandas(upper: GridRow, lower: GridRow, index: GridRow, data: GridRow) ->
 
 
 def name_pieces(name: str, place: int, rows: Sequence[GridRow]) -> list[str]:
-    """`Sales` and `Q1` for `Sales Q1`."""
+    """The pieces of a joined name: `Sales` and `Q1` for `Sales Q1`."""
     return [piece for row in rows for piece in (row.cell(place), name.removesuffix(" " + row.cell(place)))]

@@ -14,27 +14,27 @@ from headrace.sources.files.formats.grid.totals import says_total
 
 MOST_NOTES = 24
 _ACCOUNT = re.compile(r"equity|adjustment|offset")
-"""In the name of an account, as in `Opening Balance Equity`."""
+"""Words in the name of an account, as in `Opening Balance Equity`."""
 _AVERAGE = re.compile(r"(?i)(?:average|mean|median):?")
 
 
 def is_balance(row: GridRow, header: Header) -> bool:
-    """A balance has `Opening balance` in place of its date or id, or has its first value under that name."""
+    """Whether the row has `Opening balance` or the like for its date or id, or its first value in such a column."""
     at, label = row.first
     if header.key is None or (at != header.key and ("date" in map(kind, row.cells) or _ACCOUNT.search(label))):
-        return False  # it only lacks its id
+        return False  # a data row that lacks its id
     return bool(BALANCE.match(label)) or (at > header.key and any(map(BALANCE.match, header.names[at : at + 1])))
 
 
 def is_heading(row: GridRow, header: Header) -> bool:
-    """A row with words in place of its date or id, and nothing else, is the heading of a section."""
+    """Whether the row is a section's heading: it has words in place of its date or id, and nothing else."""
     at, label = row.first
     return header.key is not None and at <= header.key and row.filled == 1 and _is_words(label)
 
 
 def keyless_rows(block: Cells, header: Header) -> list[GridRow]:
     """A quick search for the rows that may be balances or headings."""
-    if header.key is None or not (lines := block.with_words(header.key, or_gaps=True)):
+    if header.key is None or not (lines := block.with_words(header.key, or_nulls=True)):
         return []
     columns = block.cells.take(np.searchsorted(block.lines, lines)).columns
     is_filled = np.array([column.is_valid().to_numpy() for column in columns])
@@ -45,14 +45,14 @@ def keyless_rows(block: Cells, header: Header) -> list[GridRow]:
 
 
 def notes_above(line: float, block: Cells, header: Header) -> list[GridRow]:
-    """The remarks between the last row of data and `line` are notes, from the first that is plainly one."""
+    """The notes between the last data row and `line`: the remarks there, from the first that is clearly a note."""
     notes, remarks = list[GridRow](), list[GridRow]()
     titles = set(map(_undated, header.titles))
     for row, above in pairwise(block.beside(line, -MOST_NOTES) if len(header.names) > 1 else ()):
         is_ragged = row.line in block.ragged
         is_title = row.is_rule or _undated(row) in titles or (np.isfinite(line) and _is_sentence(row))
         is_plain = is_title or (is_ragged and says_total(row)) or _is_note(row, above, header)
-        is_total = says_total(row) and row.follows_gap(above) and not is_ragged
+        is_total = says_total(row) and row.follows_blank(above) and not is_ragged
         if is_total or not (is_plain or is_ragged or _is_remark(row, header)):
             break
         remarks.append(row)
@@ -61,7 +61,7 @@ def notes_above(line: float, block: Cells, header: Header) -> list[GridRow]:
 
 
 def _is_remark(row: GridRow, header: Header) -> bool:
-    """Words alone in the first column, or a label that ends in a colon or stands where the table has figures."""
+    """Whether the row has only words in its first column, or a label that ends in a colon or replaces a number."""
     at, label = row.first
     may_be_id = label.isalpha() and row.filled == len(header.names) > 2  # as `guest` in a full row
     replaces_figure = at in header.figures and _is_words(label) and not may_be_id
@@ -69,7 +69,7 @@ def _is_remark(row: GridRow, header: Header) -> bool:
 
 
 def _is_note(row: GridRow, above: GridRow, header: Header) -> bool:
-    """A note starts like one, as with `Source:`, or is a remark after a gap or a total that is more than a name."""
+    """Whether the row starts like a note, as `Source:`, or is a remark beyond a name after a blank line or a total."""
     if row.cell(0)[:1] == above.cell(0)[:1] == "#" or (row.is_labelled and above.is_labelled):
         return False  # in a table of tags, or of labels and their values
     if is_balance(row, header) or (row.filled == 1 and NOTE.match(row.cell(0))):
@@ -78,11 +78,11 @@ def _is_note(row: GridRow, above: GridRow, header: Header) -> bool:
         return says_total(above) and bool(_AVERAGE.fullmatch(row.cell(0)))
     if says_total(above) and not says_total(row) and " " in " ".join(row.words):
         return True
-    return row.follows_gap(above) and (row.filled > 1 or 0 in header.figures or row.is_labelled or _is_sentence(row))
+    return row.follows_blank(above) and (row.filled > 1 or 0 in header.figures or row.is_labelled or _is_sentence(row))
 
 
 def _is_words(label: str) -> bool:
-    """And no code, such as `A4`."""
+    """Whether the label is words, and not a code such as `A4`."""
     return is_name(label) and (" " in label or label.isalpha())
 
 

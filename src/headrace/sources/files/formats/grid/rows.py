@@ -63,7 +63,7 @@ def table_rows(
 def _table(
     blocks: Iterable[Cells], header: Header, options: FileOptions
 ) -> Iterator[tuple[Cells, dict[int, str], float | None]]:
-    """Each block, why some of its lines are not data and, with the last, the line at which the table ends."""
+    """Each block, its reject reasons by line and, with the last block, the line at which the table ends."""
     reasons: dict[int, str] = {}
     held: Cells | None = None
     end = math.inf
@@ -95,7 +95,7 @@ def _table(
 def _several_tables(
     others: list[int], block: Cells, rest: Iterable[Cells], header: Header, options: FileOptions
 ) -> HeadraceError:
-    """`others` are the headers in `block`. The `rest` may have more."""
+    """The error for a file of several tables. `others` are the headers in `block`, and `rest` may have more."""
     lines = [header.top_line, *others]
     vouched = replace(options, header=True, starts_at=None if header.line == 1 else header.line)
     stays_apart = any(is_header(row, block, header, vouched) for row in block.rows(others))
@@ -122,7 +122,9 @@ def _asides(block: Cells, header: Header, options: FileOptions) -> dict[int, str
 
 
 def _notes_below(block: Cells, end: float, header: Header, options: FileOptions) -> dict[int, str]:
-    """A note with several values that fits the columns is a summary, which is kept with the totals."""
+    """The reject reasons for notes below the table. A summary, which has several values, follows the
+    `totals` option.
+    """
     reasons = {}
     for row in notes_above(end, block, header):
         is_summary = row.filled > 1 and row.line not in block.ragged and not row.is_rule
@@ -132,7 +134,7 @@ def _notes_below(block: Cells, end: float, header: Header, options: FileOptions)
 
 
 def _within(block: Cells, reasons: dict[int, str]) -> dict[int, str]:
-    """Takes them out of `reasons`."""
+    """Remove the block's lines from `reasons`, and return them."""
     lines = block.all_lines[np.isin(block.all_lines, list(reasons))].tolist() if reasons else []
     return {line: reasons.pop(line) for line in lines}
 
@@ -163,7 +165,7 @@ def _misfits(block: Cells, header: Header) -> dict[int, str]:
 
 
 def _header_option(header: Header) -> str:
-    """How to vouch for this header. Empty unless it is one row."""
+    """The options that force this header. Empty unless it is one row."""
     if not header.is_present or header.top_line < header.first_line:
         return ""
     if header.line == 1:
@@ -176,7 +178,7 @@ def is_ragged(reject: Reject) -> bool:
 
 
 def _named(block: Cells, header: Header, schema: pa.Schema, part: int) -> Rows:
-    """A margin that has no name and was left empty is no column."""
+    """The block under the header's names, without unnamed, empty columns at its edges."""
     start, stop = 0, len(header.names)
     while header.is_present and start < stop - 1 and not (header.names[start] or _holds_any(block.cells[start])):
         start += 1
@@ -193,6 +195,6 @@ def _holds_any(column: pa.ChunkedArray) -> bool:
 
 @lru_cache(maxsize=64)
 def text_schema(names: tuple[str, ...], separators: tuple[str, ...]) -> pa.Schema:
-    """For columns that are yet to be typed."""
+    """A schema of text columns, tagged for type inference."""
     fields = zip(distinct_headers(names), separators, strict=False)
     return pa.schema(tagged(pa.field(name, pa.string()), untyped=separator) for name, separator in fields)

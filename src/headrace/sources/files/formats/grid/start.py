@@ -13,7 +13,7 @@ from headrace.sources.files.formats.grid.cells import (
     is_name,
     is_number,
     kind,
-    until_gap,
+    until_blank,
 )
 from headrace.sources.files.formats.grid.first_row import holds_units, is_data
 
@@ -21,7 +21,7 @@ _MOST_TITLES = 60
 
 
 def from_start(rows: Iterable[GridRow], start: str | int | None) -> Iterator[GridRow]:
-    """The rows from the line that `starts_at` gives, or from the first row of names that holds it and is no title."""
+    """The rows from the line number `start`, or from the first header row that has the name `start`."""
     rows = iter(rows)
     if start is None:
         return rows
@@ -29,7 +29,7 @@ def from_start(rows: Iterable[GridRow], start: str | int | None) -> Iterator[Gri
     for row in filter(lambda row: row.filled, rows):
         if isinstance(start, int) and row.line >= start:
             return chain([row], rows)
-        if alone and row.filled == 1 and not row.follows_gap(alone):
+        if alone and row.filled == 1 and not row.follows_blank(alone):
             return chain([alone, row], rows)
         words = () if isinstance(start, int) or row.has_values else row.words
         alone = row if name in words or name in map(snake_case, words) else None
@@ -40,7 +40,7 @@ def from_start(rows: Iterable[GridRow], start: str | int | None) -> Iterator[Gri
 
 
 def below_titles(rows: Sequence[GridRow]) -> int:
-    """The header is the last row that has only titles above it. A table is no title, so the search ends at one."""
+    """The header's position: the last row with only titles above it. The search stops at anything like a table."""
     lengths = Counter(len(row.cells) for row in rows[len(rows) // 3 :])
     width = max(lengths, key=lambda length: length * lengths[length])
     start = 0
@@ -48,38 +48,40 @@ def below_titles(rows: Sequence[GridRow]) -> int:
         above, below = rows[:place], rows[place + 1 :]
         if above and (_are_titles(above, row, below, width) or _is_caption(above, row, below)):
             start = place
-        names_all = _names(row, width) == width > 1 and below and not below[0].follows_gap(row)
-        if names_all or _is_table(until_gap(rows[place : place + 12])):
+        names_all = _names(row, width) == width > 1 and below and not below[0].follows_blank(row)
+        if names_all or _is_table(until_blank(rows[place : place + 12])):
             break
     return start
 
 
 def _are_titles(above: Sequence[GridRow], row: GridRow, below: Sequence[GridRow], width: int) -> bool:
-    """A title is a comment, a label with its values, or at most half as full as the header.
+    """Whether all rows `above` are titles: comments, labels with values, or at most half as full as `row`.
 
-    Above a plain header it need only have fewer names. `width` is how many cells the table's rows have.
+    Above an obvious header, a title need only have fewer names. `width` is how many cells the table's rows have.
     """
     if any(len(set(each.words) & set(row.words) - {""}) * 2 > row.filled > 1 for each in above[:-1]):
         return False  # the header of an earlier table
     if _is_plain_header(above[-1], row, below, width):
         as_full = [each for each in above if each.filled >= row.filled and not _is_comment(each, width)]
         if as_full and not figure_columns(below[:3]):
-            return False  # among words, nothing tells it from a header or from data
+            return False  # with only words, a title looks like a header or data
         return not any(_names(each, width) or (not each.is_labelled and is_data(each, below)) for each in as_full)
-    if row.has_values and not row.follows_gap(above[-1]) and (row.filled < 3 or is_data(row, below)):
-        return False  # the first row of data, below a header with gaps
+    if row.has_values and not row.follows_blank(above[-1]) and (row.filled < 3 or is_data(row, below)):
+        return False  # the first data row, below a header with empty cells
     others = (each for each in above if not (each.is_rule or _is_comment(each, width)))
     return all(each.filled < row.filled if each.is_labelled else each.filled * 2 <= row.filled for each in others)
 
 
 def _is_plain_header(above: GridRow, row: GridRow, below: Sequence[GridRow], width: int) -> bool:
-    """Names that follow a gap or stand above figures. Right below another header, one such word may be a value."""
+    """Whether the row is names after a blank line or above numbers. Right below another header, one such name is too
+    few.
+    """
     if row.has_values or row.filled < 2:
         return False
     figures = figure_columns(below[:3])
     least = 2 if len(above.cells) == width and _names(above, width) * 2 > row.filled else 1
     names_figures = len(figures) >= least and all(is_name(row.cell(at)) for at in figures)
-    return row.follows_gap(above) or (names_figures and not holds_units(row, below[0]))
+    return row.follows_blank(above) or (names_figures and not holds_units(row, below[0]))
 
 
 def _names(row: GridRow, width: int) -> int:
@@ -88,14 +90,16 @@ def _names(row: GridRow, width: int) -> int:
 
 
 def _is_comment(row: GridRow, width: int) -> bool:
-    """A header may start with `#` too, as `# of items`, but is as wide as the table and has no space after a comma."""
+    """Whether the row is a `#` comment. A header such as `# of items` is as wide as the table, with no space after a
+    comma.
+    """
     return row.cells[0].startswith("#") and (len(row.cells) != width or any(cell[:1] == " " for cell in row.cells))
 
 
 def _is_caption(above: Sequence[GridRow], row: GridRow, below: Sequence[GridRow]) -> bool:
-    """A line that stands apart is a title, though as full as the header, if it reads as one: `Report: sales`."""
+    """Whether a line before a blank one reads as a title, as `Report: sales`, though it is as full as the header."""
     top = above[0]
-    stands_apart = len(above) == 1 and row.follows_gap(top) and below and not below[0].follows_gap(row)
+    stands_apart = len(above) == 1 and row.follows_blank(top) and below and not below[0].follows_blank(row)
     if not stands_apart or row.has_figures or row.filled != top.filled:
         return False
     if len(row.cells) > 1:
@@ -104,7 +108,7 @@ def _is_caption(above: Sequence[GridRow], row: GridRow, below: Sequence[GridRow]
 
 
 def _is_table(rows: Sequence[GridRow]) -> bool:
-    """A row above two that have figures of one kind in a column, or start with the same two words.
+    """Whether the rows are a table: the two below the first have numbers or dates in one column, or start alike.
 
     An account's summary is a list of labels and values too, so a list needs four numbers and no balance.
     """

@@ -1,4 +1,4 @@
-"""The way in for a layout that gives its rows one by one."""
+"""The entry point for formats that give their rows one by one."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice

@@ -1,6 +1,6 @@
-"""Rows of totals: those that have a label such as `Total`, or none, and hold the sum of the rows above.
+"""Detecting rows of totals, which have a label such as `Total`, or none, and hold the sum of the rows above.
 
-Total is also a firm and a category, so all the rows with one label share one verdict, in whichever block they are.
+"Total" can also be a company or a category, so all rows with one label share one verdict, across blocks.
 """
 
 import re
@@ -27,12 +27,12 @@ _LABELS = {
 }
 _PATTERNS = {label: re.compile(pattern, re.I) for label, pattern in _LABELS.items()}
 _STEMS = [stem.encode() for stem in ("tota", "sum", "gesamt", "ergebnis", "計", "того", "ТОГО")]
-_GLANCE_BYTES = 32 << 10
+_SEARCHED_END_BYTES = 32 << 10
 _ENOUGH_MISSES = 50
 _REACH = 200
 """How many rows, and how many earlier totals, a sum may reach back over, unless it is that of the whole table."""
 _Vote = Literal["total", "chance", "doubt", "data", None]
-"""What a row shows. `chance` is a round sum of two or three rows, and `doubt` a plain label with no sum."""
+"""One row's evidence. `chance` is a round sum of two or three rows, and `doubt` a clear label with no sum."""
 
 
 class _Candidate(NamedTuple):
@@ -42,7 +42,7 @@ class _Candidate(NamedTuple):
     label: str
     """A key of `_LABELS`, or empty if the row has none."""
     has_key: bool
-    """It has more than a label and figures: a cell before the label, a word, a date, or its group's year."""
+    """Whether it has more than a label and numbers: a cell before the label, a word, a date, or its group's year."""
 
 
 @dataclass
@@ -52,7 +52,7 @@ class _Label:
     line: int = 0
     votes: Counter[_Vote] = field(default_factory=Counter)
     is_rejected: bool | None = None
-    """What was done with its first rows, and so with all."""
+    """Whether the label's first rows were rejected. Its later rows must be treated the same."""
 
     @property
     def sums(self) -> int:
@@ -60,11 +60,11 @@ class _Label:
 
     @property
     def is_settled(self) -> bool:
-        """It is data, and its other rows need no look."""
+        """Whether the label is surely data, so that its other rows need no check."""
         return self.votes["data"] >= max(_ENOUGH_MISSES, 2 * self.sums) and not self.is_rejected
 
     def is_total(self, all_sums: int) -> bool | None:
-        """Rows with one label are totals if all add up, and data if most do not. None if that does not tell."""
+        """True if all the label's rows add up, False if most do not, and None if that is inconclusive."""
         if self.votes["data"]:
             return False if self.votes["data"] > self.sums + self.votes["doubt"] else None
         if self.votes["total"] or (self.votes["chance"] and all_sums > 1):
@@ -80,10 +80,10 @@ class Totals:
         self._earlier: list[int] = []
         self._blocks = 0
         self.category: int | None = None
-        """The line of a row that adds up, and is data because it is as full as the others: `2031,Total,90`."""
+        """The line of a row that adds up, but was kept as data because it is as full as the others: `2031,Total,90`."""
 
     def lines(self, block: Cells, *, is_last: bool) -> list[int]:
-        """Those of the totals in the table's next block. Raises HeadraceError, at the end, if that cannot be told."""
+        """The lines of the totals in the table's next block. Raises at the last block if a label is ambiguous."""
         found = [] if self._choice == "keep" else self._candidates(block)
         if found:
             self._count(self._before + block if self._before else block, found, is_last)
@@ -123,7 +123,7 @@ class Totals:
             # A group may have begun before these blocks, and an export may list only the top names above its total.
             may_be_cut = ends and place > 3 and 0 in full and not each.label and not is_number(each.above.cell(0))
             span = partial(_span, label=each.label, groups=groups, is_partial=self._blocks > 1 or may_be_cut)
-            sizes = ((at, _size(cell)) for at, cell in enumerate(each.row.cells) if at >= each.column)
+            sizes = ((at, _number(cell)) for at, cell in enumerate(each.row.cells) if at >= each.column)
             stop = len(block.lines) if starts else place  # the first row may total those below it
             spans = [(span(running(at), size, stop), size) for at, size in sizes if size]
             is_full = all(map(each.row.cell, full))
@@ -136,8 +136,10 @@ class Totals:
 
 
 def _candidate(row: GridRow, above: GridRow, *, is_forced: bool) -> _Candidate | None:
-    """A total has a label or starts with a gap, and has no id or word that the row above lacks."""
-    row = row._replace(cells=[cell if cell.strip(" -") else "" for cell in row.cells])  # reports write `--` for a gap
+    """The row as a candidate total, if it has a label or an empty first cell, and no id or word that the row above
+    lacks.
+    """
+    row = row._replace(cells=[cell if cell.strip(" -") else "" for cell in row.cells])  # reports write `--` for null
     words = [at for at, cell in enumerate(row.cells) if kind(cell) in ("text", "date") and form(cell) != "time"]
     labels = ((at, label) for at in words for label, each in _PATTERNS.items() if each.search(row.cells[at]))
     column, label = next(labels, (0, ""))
@@ -150,15 +152,17 @@ def _candidate(row: GridRow, above: GridRow, *, is_forced: bool) -> _Candidate |
 
 
 def _may_be_category(found: _Candidate) -> bool:
-    """As `2031,Total,90` may. `Subtotal` is none, nor is `North Total` below `North`."""
+    """Whether the label may be a category, as in `2031,Total,90`. `Subtotal` is not, nor is `North Total` below
+    `North`.
+    """
     names_group = f" {found.above.cell(found.column)} " in f" {found.row.cell(found.column)} " and found.label == "name"
     return found.has_key and found.label != "subtotal" and not names_group
 
 
 def _vote(found: _Candidate, spans: list[tuple[int, float]], *, is_outermost: bool, is_full: bool) -> _Vote:
-    """A total holds the sum of two rows or more. With no label, and amid the rows, each of its figures does.
+    """A row's vote. A total holds the sum of two rows or more. Unlabelled and mid-table, all its numbers must be sums.
 
-    `spans` has, for each figure, of how many rows it is the sum, and the figure.
+    `spans` has, for each number, how many rows it is the sum of, and the number.
     """
     is_plain = not found.has_key and (found.label == "subtotal" or (found.label == "total" and is_outermost))
     sums = [(count, size) for count, size in spans if count > 1]
@@ -166,7 +170,7 @@ def _vote(found: _Candidate, spans: list[tuple[int, float]], *, is_outermost: bo
         is_round = all(count < 4 and float(f"{size:.2g}") == size for count, size in sums)
         return "chance" if is_round and not is_plain else "total"
     is_plain = is_plain and (found.label == "subtotal" or not is_full)
-    if all(count == 1 for count, _ in spans):  # a group of one row, or a figure that comes again
+    if all(count == 1 for count, _ in spans):  # a group of one row, or a repeated number
         return "total" if is_plain else None
     if is_plain:
         return "doubt"
@@ -174,11 +178,13 @@ def _vote(found: _Candidate, spans: list[tuple[int, float]], *, is_outermost: bo
 
 
 def _span(sums: np.ndarray, size: float, place: int, label: str, groups: np.ndarray, is_partial: bool) -> int:
-    """Of how many rows above `place` this figure is the sum, or 0. If some may be missing, it may be larger."""
+    """How many rows above `place` add up to `size`, or 0. With `is_partial`, rows may be missing, so it may
+    be larger.
+    """
     totals, counts = sums
     starts = np.append(0, groups)
     starts = starts[np.abs(totals[place] - totals[starts] - size) <= abs(size) * (1e-3 if label else 1e-9)]
-    if not len(starts) and label in ("subtotal", "total"):  # tax may stand between it and the one before
+    if not len(starts) and label in ("subtotal", "total"):  # a tax line may lie between it and the previous total
         starts = np.arange(max(0, place - _REACH), max(0, place - 1))
         starts = starts[np.abs(totals[place] - totals[starts] - size) <= abs(size) * 1e-9]
     if len(starts):
@@ -187,11 +193,11 @@ def _span(sums: np.ndarray, size: float, place: int, label: str, groups: np.ndar
 
 
 def _running_sums(column: pa.Array, left_out: np.ndarray) -> np.ndarray:
-    """Before each place of a column: the sum of its numbers, and how many are not 0."""
+    """For each position in a column, the sum of the numbers before it, and how many of those are not 0."""
     is_plain = pc.match_substring_regex(column, r"^-?\d{1,15}(?:\.\d\d?)?$")
     sizes = np.array(pc.if_else(is_plain, column, None).cast(pa.float64()).fill_null(0))
     others = pc.indices_nonzero(pc.invert(is_plain))
-    sizes[others.to_numpy()] = list(map(_size, column.take(others).to_pylist()))
+    sizes[others.to_numpy()] = list(map(_number, column.take(others).to_pylist()))
     sizes[left_out] = 0
     sizes = np.concatenate([[0], sizes])
     return np.cumsum([sizes, sizes != 0], axis=1)
@@ -202,12 +208,12 @@ def says_total(row: GridRow) -> bool:
 
 
 def mentions_total(text: bytes) -> bool:
-    """A quick look, after which a label is still to be found."""
+    """A fast prefilter: whether the text may contain a total's label."""
     return any(map(text.lower().__contains__, _STEMS))
 
 
 def _suspects(block: Cells, settled: set[tuple[int, str]], width: int | None, *, is_known: bool) -> list[int]:
-    """The lines with a label in their first value or their first `width` columns, and the few that start with a gap."""
+    """The lines with a label in their first value or `width` columns, and, if few, those with an empty first cell."""
     columns = block.cells.columns
     if len(columns) < 2:
         return []
@@ -218,18 +224,22 @@ def _suspects(block: Cells, settled: set[tuple[int, str]], width: int | None, *,
         if gaps.true_count * 2 < len(gaps) and (0, "") not in settled:
             are_figures = pc.match_substring_regex(searched[0], r"^\W*\d[^A-Za-z]*$")
             places.update(pc.indices_nonzero(pc.and_(gaps, are_figures)).to_pylist())
-    # Totals leave gaps, come often or come last. Most files have none, and get away with a glance.
+    # Totals have empty cells, recur or come last. Most files have none, so without a sign only both ends are searched.
     is_likely = is_known or any(column.null_count for column in columns)
     for at, column in enumerate(searched):
         text = text_bytes(column)
-        seen = text.tobytes() if is_likely else text[:_GLANCE_BYTES].tobytes() + text[-_GLANCE_BYTES:].tobytes()
+        seen = (
+            text.tobytes()
+            if is_likely
+            else text[:_SEARCHED_END_BYTES].tobytes() + text[-_SEARCHED_END_BYTES:].tobytes()
+        )
         labels = "|".join(pattern for label, pattern in _LABELS.items() if (at, label) not in settled)
         if labels and mentions_total(seen):
             places.update(pc.indices_nonzero(pc.match_substring_regex(column, labels, ignore_case=True)).to_pylist())
     return block.lines[sorted(places)].tolist()
 
 
-def _size(text: str | None) -> float:
+def _number(text: str | None) -> float:
     """A number in any usual spelling, roughly. 0 for other text."""
     if not text or not is_number(text):
         return 0

@@ -1,4 +1,4 @@
-"""Rows that are lists of values, under names that stand beside them or in the first of them."""
+"""Rows that are lists of values, with the column names under a sibling key or in the first list."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ _SAMPLE_ROWS = 200
 
 @dataclass
 class Findings:
-    """What is learned of a file while its rows are given."""
+    """The notes and the heading that are collected while a file's rows are read."""
 
     notes: list[str] = field(default_factory=list)
     heading: Heading | None = None
@@ -30,7 +30,7 @@ def holds_names(key: str) -> bool:
 
 
 def names_in(members: Mapping[str, Any]) -> list[str] | None:
-    """The columns that an object lists under a key such as `columns`, or failing that an object within it."""
+    """The column names under a key such as `columns`, in this object or else in a nested one."""
     for key, value in members.items():
         if holds_names(key) and isinstance(value, list) and any(names := list(map(_name, value))):
             return names
@@ -62,7 +62,7 @@ def named_rows(
             else:
                 yield page
         return
-    is_ragged = "majorDimension" in beside  # Google Sheets leaves out the gaps at the end of a row
+    is_ragged = "majorDimension" in beside  # Google Sheets leaves out a row's trailing empty cells
     if (names := names_in(beside)) is None:
         if _starts_with_header(sample, findings) if header is None else header:
             names = list(map(_name, sample.pop(0).value))
@@ -88,12 +88,12 @@ def named_rows(
 
 
 def _is_page(item: Value) -> bool:
-    """A list of objects holds rows, as when an API's pages were saved in one file."""
+    """Whether the item is a list of objects, as when an API's pages were saved in one file."""
     return not item.fault and isinstance(item.value, list) and all(isinstance(row, dict) for row in item.value)
 
 
 def _starts_with_header(sample: list[Value], findings: Findings) -> bool:
-    """A header is words, of which one stands above a number or a date."""
+    """Whether the first list is a header: all words, one of them above a number or a date. Raises if ambiguous."""
     top, below = sample[0].value, [row.value for row in sample[1:] if isinstance(row.value, list)]
     if not all(isinstance(name, str) and not is_value(name) for name in top):
         findings.notes.append("its first list looks like data. If it is the header, say header=True (--header).")

@@ -1,4 +1,4 @@
-"""Finding the rows in a file that is one object: a list that it wraps, the table that it is, or else itself."""
+"""Finding the rows in a file that is one object: in a list inside it, in its keys as a table, or as one row."""
 
 import re
 from collections.abc import Generator, Iterator, Mapping
@@ -26,17 +26,17 @@ Members = dict[str, Value]
 
 
 class Wrapper:
-    """The object that comes next. A path is the keys that lead to a value, with dots between them."""
+    """Reads the scanner's next object. A path is the keys that lead to a value, joined by dots."""
 
     def __init__(self, scanner: Scanner, member: str | None, findings: Findings, spool_file: IO[bytes]) -> None:
         self._scanner, self._findings = scanner, findings
         self._layout = next((each for each in ("rows", "columns") if member and member.endswith(f"[{each}]")), None)
         self._wanted = (member or "").removesuffix(f"[{self._layout}]")
-        self._is_told = bool(member)
+        self._has_member_option = bool(member)
         self._taken: str | None = None
         """The path of the rows."""
         self._lists = Spool[Value](spool_file)
-        """Rows that are lists wait, as their names may come after them."""
+        """Rows that are lists are spooled, as their column names may come after them."""
         self._beside: Members = {}
 
     def rows(self, header: bool | None) -> Iterator[Value]:
@@ -61,7 +61,7 @@ class Wrapper:
             self._note_others(self._taken, members | self._beside)
 
     def _members(self, keys: tuple[str, ...]) -> Generator[Value, None, Members]:
-        """Gives the rows that it finds, and returns the other members."""
+        """Yield the rows that are found, and return the other members."""
         scanner, members, has_own_id = self._scanner, Members(), False
         is_wanted, taken_before = ".".join(keys) == self._wanted, self._taken
         names = scanner.keys()
@@ -83,12 +83,17 @@ class Wrapper:
                 self._taken = ".".join(keys)  # too many for columns, so they are rows
                 yield from by_row(members, ((label, scanner.value()) for label in names))
                 return {}
-        if not self._is_told and self._taken != taken_before and "." in (self._taken or "") and has_id(_plain(members)):
+        if (
+            not self._has_member_option
+            and self._taken != taken_before
+            and "." in (self._taken or "")
+            and has_id(_plain(members))
+        ):
             raise _unclear(f"it may be one row, or its rows may be those of {self._taken}.", self._taken or "")
         return members
 
     def _holds_rows(self, path: str, key: str, members: Members, has_own_id: bool) -> bool:
-        if self._is_told:
+        if self._has_member_option:
             return path == self._wanted and not self._layout
         if has_own_id or holds_names(key):
             return False
@@ -101,7 +106,7 @@ class Wrapper:
         return opens(_LIST_OF_OBJECTS)
 
     def _leads_to_rows(self, path: str, key: str, has_own_id: bool) -> bool:
-        if self._is_told:
+        if self._has_member_option:
             return f"{self._wanted}.".startswith(f"{path}.")
         return key.lower() in _USUAL_KEYS and not has_own_id
 
@@ -116,18 +121,19 @@ class Wrapper:
             yield from self._scanner.items()
 
     def _own_rows(self, path: str, line: int, members: Members) -> Iterator[Value]:
-        """Of an object in which no list was taken for the rows."""
+        """The rows of an object in which no list was chosen as the rows."""
         self._taken, plain = path, _plain(members)
         layout = self._layout or layout_of(plain)
-        tables = [] if self._is_told else sorted(_tables_in(plain, ""), key=lambda table: -table[1])
+        tables = [] if self._has_member_option else sorted(_tables_in(plain, ""), key=lambda table: -table[1])
         paths = [path for path, _ in tables]
-        if len(paths) == 1 and holds_names(paths[0]) and _are_rows(plain[paths[0]], dict):  # it describes no other list
+        # The list names no other list's columns.
+        if len(paths) == 1 and holds_names(paths[0]) and _are_rows(plain[paths[0]], dict):
             held = members[paths[0]]
             yield from (Value(held.line, row, held.size // len(held.value)) for row in held.value)
             self._note_others(paths[0], members)
         elif layout in ("columns", "rows"):
             yield from (by_column if layout == "columns" else by_row)(members)
-            if not self._is_told:
+            if not self._has_member_option:
                 self._note(f"its keys were taken for {layout}")
             others = [key for key, value in plain.items() if not isinstance(value, list)]
             if layout == "columns" and 0 < len(others) < len(plain):
@@ -145,7 +151,7 @@ class Wrapper:
         others = [key for key in members if key not in path.split(".")]
         if self._findings.heading:
             others = [key for key in others if not holds_names(key) and key != "index"]
-        if others and not self._is_told:
+        if others and not self._has_member_option:
             self._note(f"the rows are those of the list {path}, and not {listed(others)}")
 
     def _note(self, what: str) -> None:
@@ -153,7 +159,7 @@ class Wrapper:
 
 
 def _tables_in(members: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, int]]:
-    """The path and the length of whatever could be a table. An object with an id is a row, and holds none."""
+    """The path and length of each possible table. An object with an id is a row, and holds none."""
     for key, value in () if has_id(members) else members.items():
         if key == "coordinates":  # a shape in GeoJSON
             continue

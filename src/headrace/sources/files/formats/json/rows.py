@@ -1,7 +1,7 @@
 """JSON objects as batches of rows.
 
-Python's parser gives the columns their types. Arrow's is many times faster, but rounds numbers unless it is told their
-type, and names no line for a fault. So it gets the objects that follow a batch, while their types stay the same.
+Python's parser infers the schema. Arrow's is many times faster, but rounds numbers unless it is given their type, and
+reports no line for an error. So Arrow parses the objects after a batch, while they fit its schema.
 """
 
 import re
@@ -24,14 +24,14 @@ from headrace.sources.files.formats.limits import require_few_columns
 
 _CELLS_AT_ONCE = 500_000
 _SPARSE_CELLS_AT_ONCE = 4_000_000
-"""Each column of a batch has a fixed cost, which in a sparse one is far more than that of its values."""
+"""Sparse batches are larger, since each column's fixed cost far exceeds that of its few values."""
 _BYTES_AT_ONCE = BATCH_BYTES // 2
 _FIRST_BYTES = 64 << 10
 _NEVER_ESCAPED = re.compile(r"[\w $%()#:.-]*", re.ASCII)
 
 
 def batches(values: Iterator[Value], scanner: Scanner, part: int) -> Iterator[Piece]:
-    """`values` come from `scanner`."""
+    """Batch `values`, which must come from `scanner`: the fast path advances it too."""
     rows: list[dict[str, Any]] = []
     lines: list[int] = []
     keys: dict[str, Any] = {}
@@ -78,13 +78,15 @@ def _column(name: str, values: list[Any]) -> tuple[pa.Field, pa.Array]:
     field, array = from_python(name, values)
     if tag(field, "sql") == "numeric" and (decimals := to_decimal(array)) is not None:
         return pa.field(name, decimals.type), decimals
-    if pa.types.is_string(field.type) and not field.metadata:  # JSON has numbers of its own, but no dates
+    if pa.types.is_string(field.type) and not field.metadata:  # JSON has numbers, but its dates are strings
         return tagged(field, untyped="json"), array
     return field, array
 
 
 def _suits_arrow(schema: pa.Schema) -> bool:
-    """Not if a column is nested or mixed, or has decimals under a key that may be spelled in several ways."""
+    """Whether Arrow can parse this schema: no nested or mixed column, and no decimal under a key that may
+    be escaped.
+    """
     return all(
         (not field.metadata or tag(field, "untyped") == "json")
         and (not pa.types.is_decimal(field.type) or _NEVER_ESCAPED.fullmatch(field.name))
@@ -93,7 +95,7 @@ def _suits_arrow(schema: pa.Schema) -> bool:
 
 
 def _parsed_as(schema: pa.Schema, stretch: Stretch) -> pa.Table | None:
-    """None unless every object is sound, and every value is just what its column's type holds."""
+    """Parse with Arrow. None unless every object is valid, and every value fits its column's type exactly."""
     if len(stretch.lines) * len(schema) > 4 * _CELLS_AT_ONCE:
         return None
     misfits = "|".join(_misfit(field.name, field.type) for field in schema if pa.types.is_decimal(field.type))
@@ -112,6 +114,6 @@ def _parsed_as(schema: pa.Schema, stretch: Stretch) -> pa.Table | None:
 
 
 def _misfit(key: str, type_: pa.Decimal128Type) -> str:
-    """A pattern for the values that Arrow might bend to fit a decimal: strings, exponents and further digits."""
+    """A pattern for the values that Arrow might coerce to this decimal: strings, exponents and extra digits."""
     whole, fraction = type_.precision - type_.scale + 1, type_.scale + 1
     return rf'"{re.escape(key)}"\s*:\s*(?:"|[-\d.]+[eE]|-?\d{{{whole}}}|-?\d+\.\d{{{fraction}}})'

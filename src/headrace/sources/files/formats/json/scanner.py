@@ -24,7 +24,7 @@ _BETWEEN_LINES = re.compile(r"[\r\n]+(?=\{)")
 class Value(NamedTuple):
     line: int
     value: Any
-    """With a `fault`, its text."""
+    """The parsed value or, with a `fault`, its text."""
     size: int
     fault: str = ""
 
@@ -34,7 +34,7 @@ class Stretch(NamedTuple):
 
     data: bytes
     lines: list[int]
-    """On which each object starts."""
+    """The line on which each object starts."""
     end: int
 
 
@@ -70,14 +70,14 @@ class Scanner:
                 return self._text[self._position : self._position + 1]
 
     def ahead(self) -> str:
-        """Some of the text to come, to tell the file's shape by."""
+        """Some of the upcoming text, for detecting the file's shape."""
         self.peek()
         if len(self._text) - self._position < 1 << 16:
             self._fill()
         return self._text[self._position :]
 
     def opens(self, pattern: re.Pattern[str]) -> bool:
-        """Whether the text to come starts so."""
+        """Whether the upcoming text starts with `pattern`."""
         self.peek()
         if len(self._text) - self._position < 1 << 12:
             self._fill()
@@ -110,7 +110,7 @@ class Scanner:
                     raise cut_short(f", in the value that starts at line {line}") from None
 
     def items(self) -> Iterator[Value]:
-        """Those of the list that comes next."""
+        """The items of the next list."""
         self.take("[")
         self._between = _BETWEEN_ITEMS
         while self.peek() != "]":
@@ -121,7 +121,7 @@ class Scanner:
         self._between = None
 
     def keys(self) -> Iterator[str]:
-        """Those of the object that comes next. After each, the caller takes its value."""
+        """The keys of the next object. After each, the caller must consume its value."""
         seen = set[str]()
         self.take("{")
         while self.peek() != "}":
@@ -131,7 +131,7 @@ class Scanner:
             self.take(":")
             if key in seen:
                 raise not_json(self.line, f"The key {key!r} comes twice")
-            if len(seen) <= MAX_COLUMNS:  # so that memory stays flat where keys label rows
+            if len(seen) <= MAX_COLUMNS:  # bounds memory when the keys are row labels
                 seen.add(key)
             yield key
             if self.peek() != "}":
@@ -147,7 +147,7 @@ class Scanner:
             yield from self.items() if found == "[" else [self.value()]
 
     def lines(self) -> Iterator[Value]:
-        """The values of JSON Lines, in which a bad line spoils only itself."""
+        """The values of JSON Lines. A bad line is a value with a fault, and affects no other."""
         self._between = _BETWEEN_LINES
         while self.peek():
             while not (ending := _LINE_END.search(self._text, self._position)) and self._fill():
@@ -166,7 +166,9 @@ class Scanner:
                 yield Value(line, text, len(text), f"the line is not JSON ({error.msg.removesuffix(' at')})")
 
     def stretch(self, reach: int) -> Stretch | None:
-        """The objects within `reach` of the one just given, cut apart where the text after that one comes again."""
+        """The next objects within `reach` characters, unparsed. They are split at the separator that precedes the
+        first.
+        """
         if len(self._text) - self._position < reach:
             self._fill()
         gap = self._between and self._between.match(self._text, self._position)
@@ -211,7 +213,7 @@ class Scanner:
         return found
 
     def _fill(self) -> bool:
-        """Add the next chunk to what has not been taken. False at the end."""
+        """Append the next chunk to the unconsumed text. Returns False at the end."""
         line = self.line
         if len(self._text) - self._position > MAX_RECORD_BYTES:
             raise record_too_long(line)

@@ -14,7 +14,7 @@ from headrace.sources.files.formats.limits import require_few_columns
 Layout = Literal["columns", "rows", "unclear"]
 
 _LABEL = re.compile(r"-?\d+(?:\.\d+)?|\d{4}-\d\d(?:-\d\d.*)?|\(.*,.*\)")
-"""A number, a date, or pandas' spelling of several levels."""
+"""A row label: a number, a date, or a pandas MultiIndex tuple."""
 
 
 def has_id(members: Mapping[str, Any]) -> bool:
@@ -38,7 +38,7 @@ def layout_of(members: Mapping[str, Any]) -> Layout | None:
 
 
 def _is_words(value: Any) -> bool:
-    """Whether it is no list, or one such as a row's tags."""
+    """Whether the value is not a list, or is a list of words, such as a row's tags."""
     return not isinstance(value, list) or all(isinstance(each, str) and not is_value(each) for each in value[:20])
 
 
@@ -64,7 +64,7 @@ def are_row_numbers(keys: Iterable[str]) -> bool:
 
 
 def by_column(members: Mapping[str, Value]) -> Iterator[Value]:
-    """The labels of the rows are the column `index`, unless they only count the rows."""
+    """The rows of an object whose keys are columns. Row labels become the column `index`, unless they are 0, 1, 2..."""
     require_few_columns(len(members))
     for name, column in members.items():
         if column.fault:
@@ -87,7 +87,7 @@ def by_column(members: Mapping[str, Value]) -> Iterator[Value]:
 
 
 def by_row(first: Mapping[str, Value], others: Iterable[tuple[str, Value]] = ()) -> Iterator[Value]:
-    """The `first` members tell whether the labels only count the rows."""
+    """The rows of an object whose keys are row labels. The `first` members show whether those are just 0, 1, 2..."""
     is_counted = are_row_numbers(first)
     index = _index_name({key for row in first.values() if isinstance(row.value, dict) for key in row.value})
     for place, (label, (line, value, size, fault)) in enumerate(chain(first.items(), others)):

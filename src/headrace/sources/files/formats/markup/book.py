@@ -38,7 +38,7 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
         else:
             wanted = set(named_sheets(names, options.sheet))
             chosen = [table for table in tables if table.name in wanted]
-            if markup != "Excel 2003 XML":  # a pattern does not mean the tables that lay out a page
+            if markup != "Excel 2003 XML":  # a pattern does not select a page's layout tables
                 chosen = [table for table in chosen if not table.is_hidden] or chosen
         yield Description({"format": markup, "sheet": chosen[0].name, "sheets": names})
         for table in [table for table in chosen if table.height] or chosen[:1]:
@@ -47,7 +47,7 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
 
 
 def _pieces(table: Table, options: FileOptions, part: int) -> Iterator[Piece | Description]:
-    """A hidden row may be a template or a further page, so it is neither loaded nor dropped."""
+    """The table's rows. A hidden row may be a template or a further page, so it becomes a reject."""
     hidden = set() if options.totals == "keep" else table.hidden_lines
     shown = (row for row in table.rows(options.decimal) if row.line not in hidden)
     yield from read_rows(shown, options, part, table.separator)
@@ -86,7 +86,9 @@ def _page(chunks: Iterator[bytes], file: IO[bytes]) -> Page:
 
 
 def _utf8(chunks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
-    """With no `encoding`, the one that the markup declares. If that can be read as ASCII, it is not UTF-16."""
+    """The chunks as UTF-8, from `encoding` or the declared one. A declaration that is legible as ASCII rules out
+    UTF-16.
+    """
     first = next(chunks, b"")
     declared = html_body_declared_encoding(first[:4096].lstrip()) or "UTF-8"
     encoding = encoding or ("UTF-8" if declared.startswith(("utf-16", "utf-32", "utf-8")) else declared)

@@ -1,4 +1,4 @@
-"""The tables of an HTML page, and what else on it tells an export from a page of a website."""
+"""Parsing an HTML page's tables, and the signs that distinguish an export from a website's page."""
 
 import re
 from collections import Counter
@@ -19,7 +19,7 @@ _SAMPLE_ROWS = 50
 _BYTES_PER_PARSER = 8 << 20
 _ROW_END = re.compile(rb"(?i)</tr>")
 _BREAK = "\0"
-"""Stands for a line break, as those of the markup are only spaces. The parser gives no such character."""
+"""A placeholder for a line break, since newlines in markup are only spaces. The parser never emits this character."""
 _BLOCKS = {"br", "p", "div", "li", "h1", "h2", "h3", "h4", "h5", "h6"}
 _UNSEEN = {"script", "style", "title", "select", "textarea", "xml", "template"}
 _HIDDEN = re.compile(r"(?i)display\s*:\s*none")
@@ -28,7 +28,7 @@ _SHEET_NAME = re.compile(r'<x:Name>([^<]*)</x:Name>\s*(?:<x:WorksheetSource HRef
 
 
 class HtmlTable(Table):
-    """A row's line is its number in the table."""
+    """An HTML table. A row's line is its number in the table."""
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__("", file)
@@ -38,7 +38,7 @@ class HtmlTable(Table):
         self.section = ""
         """The open `thead`, `tbody` or `tfoot`."""
         self.text: list[str] | None = None
-        """Of the cell that is open."""
+        """The text of the open cell."""
         self._attributes: Mapping[str, str] = {}
         self._cells: list[Cell] | None = None
         self._footer: list[list[Cell]] = []
@@ -61,7 +61,7 @@ class HtmlTable(Table):
 
     @property
     def has_figures(self) -> bool:
-        """Whether most rows have a number in one column, or a date. What follows a label such as `Code:` is none."""
+        """Whether most rows have a number in one column, or a date. Rows with a label such as `Code:` do not count."""
         rows = (row for row in self.sample if not row[0].endswith(":"))
         kinds = Counter(
             (column, kind(text).replace("year", "number")) for row in rows for column, text in enumerate(row)
@@ -70,7 +70,7 @@ class HtmlTable(Table):
         return most > 1 and most * 2 > len(self.sample)
 
     def rows(self, decimal: str | None) -> Iterator[GridRow]:
-        """pandas gives the names of its index a row of their own, which belongs to the one above."""
+        """The rows. pandas puts its index's names in a row of their own, which is merged into the one above."""
         for row in super().rows(decimal):
             if row.line == self._index_line - 1:
                 yield row._replace(cells=self._index_names + row.cells[len(self._index_names) :])
@@ -126,7 +126,7 @@ class HtmlTable(Table):
                 self._index_line, self._index_names = self._line, names
 
     def require_small_row(self, size: int) -> None:
-        """`size` is about that of the markup since a row last ended."""
+        """Raise if a row is too large. `size` is roughly the bytes of markup since the last row ended."""
         if size > MAX_RECORD_BYTES or len(self._cells or ()) > 100 * MAX_CELLS:
             raise record_too_long(self._line + 1)
 
@@ -144,19 +144,19 @@ class HtmlTable(Table):
 
 
 class Page:
-    """lxml calls `start`, `data`, `comment` and `end`, so that no tree is built."""
+    """A parser target: lxml calls `start`, `data`, `comment` and `end`, so that no tree is built."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self.tables: list[HtmlTable] = []
-        """Those that hold something, in the order in which they end."""
+        """The non-empty tables, in the order in which they end."""
         self.title = self.headline = ""
         self.frames: list[str] = []
         self.sheet_names: list[tuple[str, str]] = []
-        """Each with the address of its page, if that is another."""
+        """Each sheet's name, with the address of its page if that is another."""
         self.is_by_excel = self.has_password = self.is_cut = False
         self.has_text = self.has_fields = False
         self.links = 0
-        """These three count what is outside the tables."""
+        """`has_text`, `has_fields` and `links` cover only what is outside the tables."""
         self._file = file
         self._open: list[HtmlTable] = []
         self._unseen = ""
@@ -164,7 +164,7 @@ class Page:
         self._waiting = 0
 
     def read(self, chunks: Iterable[bytes]) -> None:
-        """`chunks` are UTF-8."""
+        """Parse the page from `chunks` of UTF-8."""
         parser, end, held = self._parser(), b"", 0
         for chunk in chunks:
             self._waiting, held = self._waiting + len(chunk), held + len(chunk)
@@ -173,7 +173,7 @@ class Page:
                 parser.feed(chunk[: row_end.start()])
                 is_in_row, start = self._is_in_row(), row_end.end()
                 parser.feed(row_end[0])
-                if is_in_row and not self._is_in_row():  # and not in a comment or a script
+                if is_in_row and not self._is_in_row():  # so the tag was not in a comment or a script
                     parser, held = self._parser(), 0
             parser.feed(chunk[start:])
             end = (end + chunk[-200:])[-200:]
@@ -186,7 +186,9 @@ class Page:
             self._end_table()
 
     def _parser(self) -> etree.HTMLParser:
-        """libxml2 keeps all that it is fed, so a new one takes over between two rows, within as many tables."""
+        """A new parser, nested in as many tables as are open. libxml2 keeps all its input, so it is replaced between
+        rows.
+        """
         tables, self._open = self._open, []
         parser = etree.HTMLParser(target=self, encoding="utf-8", no_network=True, huge_tree=True)
         parser.feed(b"<tr><td>".join([b"<table>"] * len(tables)) + b"<!-- the parser looks ahead -->")
@@ -218,13 +220,15 @@ class Page:
                 self._start_in_cell(tag, attributes, table.text)
 
     def _start_in_cell(self, tag: str, attributes: Mapping[str, str], text: list[str]) -> None:
-        """A cell holds what a browser shows. But Excel hides the end of a text that is too long for its column."""
+        """Keep a cell's text as a browser shows it, except Excel's hidden spans, which hold the overflow of a long
+        text.
+        """
         if tag == "sup":
             self._is_raised = True
         elif tag == "input" and attributes.get("type", "text").lower() in ("text", "number", "date"):
             text.append(attributes.get("value", ""))
         elif tag == "span" and not self.is_by_excel and not "".join(text[-3:]).strip() and _is_hidden(attributes):
-            self._unseen = tag  # a key to sort by
+            self._unseen = tag  # a hidden sort key
 
     def _start_other(self, tag: str, attributes: Mapping[str, str], table: HtmlTable | None) -> None:
         if tag in _BLOCKS:
@@ -258,7 +262,7 @@ class Page:
             self.has_text = self.has_text or bool(text.strip())
         elif (cell := self._open[-1].text) is not None:
             if self._is_raised and cell and cell[-1][-1:].isdecimal() and text[:1].isdecimal():
-                cell.append("^")  # a footnote's number or a power is no further digit
+                cell.append("^")  # keeps a footnote or an exponent out of the number
             cell.append(text)
         self._is_raised = False
 
@@ -287,7 +291,7 @@ class Page:
         pass
 
     def _end_table(self) -> None:
-        """A table of one row or one column within a cell is that cell's text."""
+        """Close the open table. One of a single row or column inside a cell becomes that cell's text."""
         table = self._open.pop()
         table.close()
         outer = self._open[-1] if self._open else None

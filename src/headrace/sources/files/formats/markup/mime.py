@@ -18,7 +18,7 @@ _DECODERS: dict[str, Callable[[bytes], bytes]] = {"base64": binascii.a2b_base64,
 
 
 def parts(stream: IO[bytes]) -> Iterator[tuple[Message, Iterator[bytes]]]:
-    """Each with its headers, and its bytes in chunks."""
+    """Each part's headers, and its decoded bytes in chunks."""
     lines = _lines(stream)
     first = next(line for line in lines if line.strip(b"\xef\xbb\xbf \t\r\n"))
     message = _headers(chain([first.removeprefix(b"\xef\xbb\xbf").lstrip()], lines))

@@ -11,7 +11,7 @@ from headrace.sources.files.formats.content import cut_short
 from headrace.sources.files.formats.markup.html import HtmlTable, Page
 from headrace.sources.files.formats.recognise import not_a_table
 
-_TROUBLE = re.compile(
+_ERROR_WORDS = re.compile(
     r"(?i)^[45]\d\d\b|^index of /|\b(?:error|exception|log[ -]?[io]n|sign[ -]?[io]n|denied|forbidden|unauthori[sz]ed"
     r"|not found|unavailable|bad gateway|bad request|timed? ?out|session (?:has )?expired|blocked)\b"
 )
@@ -47,11 +47,13 @@ def tables_of(pages: Sequence[tuple[str, Page]], *, is_chosen: bool) -> list[Htm
 
 
 def _data_tables(page: Page) -> list[HtmlTable]:
-    """Failing any that look like data, all the tables of a page that Excel wrote, or that holds nothing else."""
+    """The tables that look like data. The fallback is all tables of a page that Excel wrote, or that holds nothing
+    else.
+    """
     if page.is_by_excel:
         return list(filter(_is_data, page.tables)) or page.tables
-    is_troubled = _TROUBLE.search(page.title.strip()) or _TROUBLE.search(page.headline.strip())
-    if is_troubled or page.has_password or page.has_fields or page.links > _FEW_LINKS:
+    is_error_page = _ERROR_WORDS.search(page.title.strip()) or _ERROR_WORDS.search(page.headline.strip())
+    if is_error_page or page.has_password or page.has_fields or page.links > _FEW_LINKS:
         return []
     is_bare = not (page.title.strip() or page.has_text)
     plain = (table for table in page.tables if is_bare and not table.has_links and not _is_message(table))
@@ -59,21 +61,21 @@ def _data_tables(page: Page) -> list[HtmlTable]:
 
 
 def _is_data(table: HtmlTable) -> bool:
-    """It has a column of figures, a row of header cells, or three columns with no link."""
+    """Whether the table has a column of numbers or dates, a row of header cells, or three columns with no link."""
     is_wide = table.is_grid and table.width > 2 and not table.has_links
     return table.has_figures or ((table.has_header_cells or is_wide) and not _is_message(table))
 
 
 def _is_message(table: HtmlTable) -> bool:
-    """A form, or a few rows that tell of trouble. Under a wide header, `Login` or `Error` is a column."""
+    """Whether the table is a form or a short error message. Under a wide header, `Login` or `Error` is a column."""
     is_short = table.height <= _FEW_ROWS and not (table.has_header_cells and table.width > 2)
     return table.has_fields or (
-        is_short and any(_TROUBLE.search(text) for row in table.sample for text in row if not text.isdecimal())
+        is_short and any(_ERROR_WORDS.search(text) for row in table.sample for text in row if not text.isdecimal())
     )
 
 
 def _no_sheet(page: Page, tables: list[HtmlTable]) -> HeadraceError:
-    """The title of an error page tells what went wrong."""
+    """The error for a page with no data table. It quotes the title, which on an error page names the cause."""
     title = " ".join((page.title.strip() or page.headline).split())[:80]
     error = not_a_table(f"a web page ({title!r})" if title else "a web page")
     if page.has_password or not any(table.height + table.width > 2 for table in tables):

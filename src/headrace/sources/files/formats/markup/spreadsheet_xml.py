@@ -17,26 +17,26 @@ _MOST_ROWS = 1 << 24
 
 
 def worksheets(chunks: Iterable[bytes], file: IO[bytes]) -> list[Table]:
-    """`chunks` are UTF-8. A row's line is its number in the sheet."""
+    """The worksheets, from `chunks` of UTF-8. A row's line is its number in the sheet."""
     tables, masks, column_styles, line = list[Table](), dict[str, str](), dict[int, str](), 0
     table, column = Table("", file), 0
     for element in _elements(chunks):
         match element.tag.rpartition("}")[2]:
             case "Style":
-                formats = (_said(each, "Format") for each in element.iterfind("{*}NumberFormat"))
-                if mask := next(map(mask_of, formats), masks.get(_said(element, "Parent"))):
-                    masks[_said(element, "ID")] = mask
+                formats = (_attribute(each, "Format") for each in element.iterfind("{*}NumberFormat"))
+                if mask := next(map(mask_of, formats), masks.get(_attribute(element, "Parent"))):
+                    masks[_attribute(element, "ID")] = mask
             case "Column":
                 first = _count(element, "Index", MAX_CELLS) or column + 1
                 column = min(first + _count(element, "Span", MAX_CELLS), MAX_CELLS)
-                column_styles |= dict.fromkeys(range(first - 1, column), _said(element, "StyleID"))
+                column_styles |= dict.fromkeys(range(first - 1, column), _attribute(element, "StyleID"))
             case "Row":
                 line = max(_count(element, "Index", _MOST_ROWS), line + 1)
-                table.name = table.name or _said(next(element.iterancestors("{*}Worksheet"), element), "Name")
+                table.name = table.name or _attribute(next(element.iterancestors("{*}Worksheet"), element), "Name")
                 table.add(line, _cells(element, line, table, masks, column_styles))
                 line += _count(element, "Span", _MOST_ROWS)
             case "Worksheet":
-                table.name = _said(element, "Name") or str(len(tables) + 1)
+                table.name = _attribute(element, "Name") or str(len(tables) + 1)
                 table.is_hidden = "Hidden" in (element.findtext("{*}WorksheetOptions/{*}Visible") or "")
                 table.close()
                 tables.append(table)
@@ -54,14 +54,16 @@ def _cells(row: Any, line: int, table: Table, masks: dict[str, str], column_styl
         column = max(following, place or 0)
         following = column + width
         data = next(cell.iterchildren("{*}Data"), None)
-        type_, text = ("", "") if data is None else (_said(data, "Type"), _text(data))
-        if "Formula" in said and _said(cell, "Formula"):
+        type_, text = ("", "") if data is None else (_attribute(data, "Type"), _text(data))
+        if "Formula" in said and _attribute(cell, "Formula"):
             if text or type_ == "String":
                 table.formulas.add(line - 1, column, may_be_placeholder=(type_, text) == ("Number", "0"))
             else:
                 table.formulas.add_without_result(line - 1, column)
         if type_ == "Number" and (number := exact_number(text.strip())) is not None:
-            mask = masks and masks.get(_said(cell, "StyleID") or _said(row, "StyleID") or column_styles.get(column, ""))
+            mask = masks and masks.get(
+                _attribute(cell, "StyleID") or _attribute(row, "StyleID") or column_styles.get(column, "")
+            )
             is_code = mask and number.isdecimal()
             yield Cell(masked(int(number), mask) if mask and is_code else number, not is_code, width, height, place)
             continue
@@ -76,18 +78,18 @@ def _text(data: Any) -> str:
     return "".join(data.itertext()) if len(data) else data.text or ""
 
 
-def _said(element: Any, name: str) -> str:
-    """Some programs leave out an attribute's prefix."""
+def _attribute(element: Any, name: str) -> str:
+    """An attribute's value, with or without its namespace prefix, which some programs omit."""
     return str(element.get(_SS + name) or element.get(name, ""))
 
 
 def _count(element: Any, name: str, most: int) -> int:
-    text = _said(element, name)
+    text = _attribute(element, name)
     return min(int(text[:9]), most) if text.isdecimal() else 0
 
 
 def _elements(chunks: Iterable[bytes]) -> Iterator[Any]:
-    """Each comes whole, after those within it, and is then forgotten."""
+    """Each element once it is complete, after its children. It is freed after it is yielded."""
     parser = etree.XMLPullParser(
         tag=["{*}Style", "{*}Column", "{*}Row", "{*}Worksheet"],
         encoding="utf-8",

@@ -1,4 +1,4 @@
-"""A table whose cells may span rows and columns, kept on disk until its file has shown which table is meant."""
+"""A table whose cells may span rows and columns. It is spooled until the whole file is read and a table is chosen."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -23,11 +23,11 @@ _DATE = re.compile(r"\d\d?\.\d\d\.(?:\d\d){1,2}|\d{4}\.\d\d\.\d\d\.?")
 class Cell(NamedTuple):
     text: str
     is_exact: bool = False
-    """It is a number as a machine writes it, whatever the sheet shows."""
+    """Whether `text` is a stored number, rather than its display text."""
     width: int = 1
     height: int = 1
     column: int | None = None
-    """Counted from 0. By default it is the next that is free."""
+    """The cell's column, from 0. By default, the next free one."""
 
 
 class Table:
@@ -37,16 +37,18 @@ class Table:
         self.hidden_lines = set[int]()
         self.formulas = Formulas()
         self.height = self.width = 0
-        """Of the cells that hold something."""
+        """The number of non-empty rows, and the most non-empty cells in a row."""
         self._rows = Spool[tuple[int, list[str], list[int]]](file)
         self._values = 0
         self._tall: dict[int, tuple[str, int]] = {}
-        """By column, what a cell gives to the rows below it, and the last of their lines."""
+        """For each column with a row span, the text to repeat and the span's last line."""
         self._has_exact_numbers = self._has_marks = False
         self._comma_columns = set[int]()
 
     def add(self, line: int, cells: Iterable[Cell]) -> list[str]:
-        """The row as it is laid out. Text that spans rows belongs to each, but a number would count twice."""
+        """Add a row, and return it with its spans expanded. Text repeats down a row span, but not a number, which would
+        count twice.
+        """
         tall = self._tall = {column: above for column, above in self._tall.items() if line <= above[1]}
         row, exact = list[str](), list[int]()
         for text, is_exact, width, height, column in cells:
@@ -96,7 +98,7 @@ class Table:
         return "sheet" if self._has_marks else "plain"
 
     def rows(self, decimal: str | None) -> Iterator[GridRow]:
-        """Numbers that were written as text set the mark of the exact ones."""
+        """The rows. Stored numbers take the decimal mark of the numbers that were written as text."""
         for line, row, exact in self._rows:
             for column in exact if self._has_marks else ():
                 row[column] = row[column].replace(".", decimal or ("," if column in self._comma_columns else "."))

@@ -1,4 +1,4 @@
-"""The values that a spreadsheet stores in markup, spelled as they are from any workbook."""
+"""The values that a spreadsheet stores in markup, formatted like those from any other workbook."""
 
 import math
 import re
@@ -15,7 +15,7 @@ _DATE = re.compile(
 
 
 def exact_number(stored: str) -> str | None:
-    """None if it is no number. A whole number keeps every digit."""
+    """A stored number's text, or None if it is not a number. An integer keeps every digit."""
     if re.fullmatch(r"-?[1-9][0-9]*|0", stored):
         return stored
     try:
@@ -26,7 +26,7 @@ def exact_number(stored: str) -> str | None:
 
 
 def stored_or_shown(stored: str, shown: str) -> tuple[str, bool]:
-    """A cell's text, and whether it is an exact number. What it shows tells if its number is a day or a code."""
+    """A cell's text, and whether it is an exact number. The display text shows whether it is a date or a code."""
     if (number := exact_number(stored)) is None:
         return shown, False
     if _DATE.search(shown):
@@ -39,7 +39,7 @@ def stored_or_shown(stored: str, shown: str) -> tuple[str, bool]:
 
 
 def _day(number: float, shown: str) -> str | None:
-    """None unless it is the day that is shown: a workbook may count from 1904."""
+    """A serial day number as a date. None unless it matches `shown`, since a workbook may count from 1904."""
     if not 61 <= number < 2_958_465:
         return None
     moment = _DAY_ZERO + timedelta(milliseconds=round(number * 86_400_000))
@@ -49,7 +49,7 @@ def _day(number: float, shown: str) -> str | None:
 
 
 def moment_text(stored: str) -> str:
-    """From `2031-03-25T00:00:00.000`. A time of day is stored on the last day of 1899."""
+    """A date, time or timestamp from text like `2031-03-25T00:00:00.000`. A bare time is stored at the end of 1899."""
     day, _, clock = re.sub(r"\.0+$", "", stored).partition("T")
     if day in ("1899-12-30", "1899-12-31") and clock:
         return clock

@@ -1,4 +1,4 @@
-"""A block's records as CSV text, type by type, with no step for each record in Python."""
+"""A block's records as CSV text, type by type, vectorized."""
 
 import csv
 import io
@@ -39,12 +39,14 @@ def to_csv(records: Records, options: FileOptions) -> tuple[list[Lines], SetAsid
 
 
 def _without_blanks(lines: Lines) -> Lines:
-    """A row of one empty value would be a blank line, which readers skip."""
+    """Quote empty lines: a row of one empty value would be a blank line, which readers skip."""
     return lines._replace(text=memoryview(re.sub(rb"(?m)^\n", b'""\n', lines.text)))
 
 
 def _by_type(records: Records, options: FileOptions) -> list[Lines]:
-    """A line is three pieces: the key, the record from its first delimiter on, and commas with a line end."""
+    """Each type's lines, built from three pieces: the key, the record from its first delimiter on, and padding with an
+    LF.
+    """
     nowhere = len(records.types)
     codes = np.where(records.faults, nowhere, records.codes).astype(np.uint16)
     sizes = np.bincount(codes, minlength=nowhere + 1)[:nowhere]
@@ -84,7 +86,7 @@ def _by_type(records: Records, options: FileOptions) -> list[Lines]:
 
 
 def _quoted(fields: Fields) -> Fields:
-    """With quotes around each field that holds a comma or a quote, and that quote doubled."""
+    """The fields, with quotes around each that holds a comma or a quote, and that quote doubled."""
     octets = np.frombuffer(fields.data, np.uint8)
     quotes, commas = (
         np.flatnonzero(octets == mark) if mark != ord(fields.delimiter) and mark in fields.data else np.empty(0, int)

@@ -1,4 +1,4 @@
-"""Where the fields of a block's records lie. Values stay in the block until they are asked for."""
+"""The offsets of the fields in a block of records. Values are copied only on demand."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from headrace.sources.files.formats.multirecord.framing import BETWEEN, Block
 
 _LF = ord("\n")
 _QUOTING_DELIMITERS = b",;\t|"
-"""What spreadsheets and databases write. Between other delimiters a quote is just a character."""
+"""The delimiters that spreadsheets and databases write with quoting. With others, a quote is a plain character."""
 _QUOTED = re.compile(rb'"(?<![^\xff\n]")(?:((?:[^"\n]++|"")*+)"(?=[\xff\n])|(?:[^"\n]++|"")*+\n)')
 
 
@@ -54,24 +54,24 @@ class Fields:
         return slices(self.data, np.where(place > last, stops, self.ends.take(place - 1, mode="clip") + 1), stops)
 
     def texts(self, records: np.ndarray, delimiter: bytes) -> list[str]:
-        """These records whole, for people to read."""
+        """The full text of these records, for rejects and messages."""
         stops = self.ends.take(self.last)
         whole = slices(self.data, _after(stops).take(records), stops.take(records)).view(pa.binary())
         return [text.replace(BETWEEN, delimiter).decode() for text in whole.to_pylist()]
 
 
 def _after(stops: np.ndarray) -> np.ndarray:
-    """The starts of the stretches that follow one another, and stop at these places."""
+    """The start offsets of consecutive spans that end at `stops`."""
     return np.concatenate([[0], stops[:-1] + 1])
 
 
 def slices(data: bytes, starts: np.ndarray, stops: np.ndarray) -> pa.Array:
-    """Stretches of `data` that are in order and do not overlap."""
+    """Spans of `data` as strings. They must be in order and must not overlap."""
     return pieces(data, starts, stops).take(integers(np.arange(0, 2 * len(starts), 2, dtype=np.int32)))
 
 
 def pieces(data: bytes | np.ndarray, starts: np.ndarray, stops: np.ndarray) -> pa.Array:
-    """Without a copy: each stretch at an even place, and then the gap that follows it."""
+    """A zero-copy array with each span at an even index, and the bytes between spans at the odd ones."""
     offsets = np.empty(2 * len(starts) + 1, np.int32)
     offsets[:-1:2], offsets[1::2], offsets[-1] = starts, stops, len(data)
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
@@ -83,7 +83,7 @@ def strings(values: list[bytes]) -> pa.Array:
 
 
 def integers(values: np.ndarray) -> pa.Array:
-    """`pa.array` and `to_numpy` import pandas, which takes as long as splitting two million records."""
+    """An Arrow array, without `pa.array`, whose import of pandas takes as long as splitting two million records."""
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
 
 
@@ -92,7 +92,7 @@ def int32s(values: pa.Array) -> np.ndarray:
 
 
 def _unquoted(data: bytes, delimiter: bytes) -> bytes:
-    """With BETWEEN for the delimiter, and without the quotes around whole fields."""
+    """The data with BETWEEN for the delimiter, and without the quotes around whole fields."""
 
     def unquoted(found: re.Match[bytes]) -> bytes:
         if found[1] is None:

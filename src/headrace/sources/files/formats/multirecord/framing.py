@@ -15,13 +15,13 @@ from headrace.sources.files.formats.text import utf8_chunks
 from headrace.sources.files.options import FileOptions
 
 BETWEEN = b"\xff"
-"""Stands for the delimiter where values may hold that. No UTF-8 text has this byte."""
+"""A placeholder for the delimiter, where values may contain the real one. No UTF-8 text has this byte."""
 
 _BLOCK_BYTES = 1 << 20
 _SAMPLE_BYTES = 64 << 10
-_LINE_ENDS = (b"\n", b"\r", "\N{NEXT LINE}".encode())  # the last is what EBCDIC's becomes
+_LINE_ENDS = (b"\n", b"\r", "\N{NEXT LINE}".encode())  # the last is EBCDIC's line end, decoded
 _PADDING = b" \t\r\n\x1a"
-# X12's first record has 16 fields, the last of one character. What follows that ends every record.
+# X12's first record has 16 fields, the last of one character. The next character is the record terminator.
 _X12_HEADER = re.compile(rb"\s*ISA([^\w\s])(?:(?:(?!\1).)*\1){15}.(.)", re.DOTALL)
 
 
@@ -30,7 +30,7 @@ class Block(NamedTuple):
     """Records, each of which ends in LF."""
     delimiter: bytes
     lines: np.ndarray | None = None
-    """Where each record starts, if not on the line after the one before."""
+    """Each record's line, if the records are not on consecutive lines."""
 
 
 def blocks(content: Content, options: FileOptions) -> Iterator[Block]:
@@ -50,7 +50,7 @@ def blocks(content: Content, options: FileOptions) -> Iterator[Block]:
 
 
 def _delimiter(sample: bytes, options: FileOptions) -> bytes:
-    """The one that is named, or else the one that follows the first record's type."""
+    """The `delimiter` option, or else the character that follows the first record's type."""
     if options.delimiter is None:
         if found := re.search(rb'(?m)^"?[A-Za-z0-9]+"?([*|,;\t^~#])', sample):
             return found[1]
@@ -64,7 +64,7 @@ def _delimiter(sample: bytes, options: FileOptions) -> bytes:
 
 
 def _terminator(sample: bytes, delimiter: bytes) -> bytes:
-    """What ends a record, if the line's end does not."""
+    """The record terminator, or b"" if records end with their lines."""
     if header := _X12_HEADER.match(re.sub(rb"[\r\n]", b"", sample[:512])):
         return b"" if header[2].isalnum() or header[2].isspace() or not header[2].isascii() else header[2]
     if len(sample) == _SAMPLE_BYTES:  # its last line is cut
@@ -84,7 +84,7 @@ def _lines(chunks: Iterable[bytes], sample: bytes) -> Iterator[bytes]:
 
 
 def _terminated(chunks: Iterable[bytes], terminator: bytes) -> Iterator[bytes]:
-    """Line breaks mean nothing here: some senders put one after each record, and some after every 80 characters."""
+    """Blocks of records that end in `terminator`. Line breaks are dropped: some senders wrap at 80 characters."""
     for data in _cut(chunks, terminator):
         if data.endswith(terminator):
             yield data.translate(bytes.maketrans(terminator, b"\n"), b"\r\n")
@@ -93,7 +93,7 @@ def _terminated(chunks: Iterable[bytes], terminator: bytes) -> Iterator[bytes]:
 
 
 def _cut(chunks: Iterable[bytes], end: bytes) -> Iterator[bytes]:
-    """Pieces that stop after an `end`, and last whatever follows the final one."""
+    """Pieces that each stop after an `end`, and then whatever follows the last `end`."""
     rest = b""
     for chunk in chunks:
         start = 0

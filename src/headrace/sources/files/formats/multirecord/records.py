@@ -31,20 +31,20 @@ REASONS = {
 
 @dataclass(frozen=True)
 class Records:
-    """A block's records. Each array of NumPy has a value for each record."""
+    """A block's records. Each NumPy array has one value for each record."""
 
     fields: Fields
     delimiter: bytes
-    """The file's own."""
+    """The file's own delimiter."""
     types: list[str]
     codes: np.ndarray
-    """The place of its type in `types`."""
+    """The index of each record's type in `types`."""
     faults: np.ndarray
     """0, BLANK, or one of the REASONS."""
     owners: np.ndarray
-    """Which of the block's parents it belongs to, counted from 1. 0 is the last one above the block."""
+    """Each record's parent in the block, counted from 1. 0 is the last parent before the block."""
     keys: pa.Array
-    """Of the block's parents."""
+    """The keys of the block's parents."""
     lines: np.ndarray
     key_above: str | None = None
 
@@ -76,7 +76,7 @@ def read_records(content: Content, options: FileOptions) -> Iterator[Records]:
 
 
 def _parsed(block: Block, options: FileOptions) -> tuple[Block, Records | Unclosed | UnicodeDecodeError]:
-    """A fault is returned, as its line is not known until the blocks above are parsed."""
+    """Parse a block. An error is returned, not raised, as its line is unknown until earlier blocks are parsed."""
     try:
         if block.delimiter != BETWEEN and not block.data.isascii():
             block.data.decode()

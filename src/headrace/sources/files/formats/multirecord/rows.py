@@ -27,7 +27,7 @@ def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | 
     types: set[str] = set()
     for records in read_records(content, options):
         types.update(records.types)
-        if options.parent in (None, options.record):  # so that one of a file's pipelines has them, not all
+        if options.parent in (None, options.record):  # so that not every pipeline of the file rejects them
             untyped = np.flatnonzero(records.faults == NO_TYPE)
             for line, text in zip(
                 records.lines[untyped].tolist(), records.fields.texts(untyped, records.delimiter), strict=True

@@ -34,7 +34,7 @@ class Output:
 
     def add(self, lines: Lines) -> None:
         width, size = self.stretches.pop() if self.stretches else (0, 0)
-        with self.path.open("ab" if width else "xb") as file:  # "x", as some file systems take `a` and `A` for one
+        with self.path.open("ab" if width else "xb") as file:  # "x", as some file systems ignore case
             if not width:
                 file.write(self._header(lines.width))
             elif lines.width > width:
@@ -63,7 +63,7 @@ class Output:
 
 
 def _padded(text: bytes, count: int) -> bytes:
-    """No value holds a line end."""
+    """Add `count` empty fields to each line. No value holds a line end."""
     return text.replace(b"\n", b"," * count + b"\n") if count else text
 
 
@@ -89,7 +89,7 @@ class Split:
 
 
 def file_name(type_: str) -> str:
-    """Every sign is escaped as in a URL, so that a type is never a path, an option, or the name of the rejects."""
+    """A type's file name, percent-encoded so that it is never a path, an option, or the name of the rejects."""
     return re.sub(r"^[-_]|[^\w-]", lambda sign: "%" + sign[0].encode().hex("%").upper(), type_) + ".csv"
 
 
@@ -115,7 +115,7 @@ def split_file(path: Path, options: FileOptions, out: Path) -> Split:
 
 @contextmanager
 def _staged(out: Path) -> Iterator[Path]:
-    """A folder whose files move to `out` once all are whole. Its fixed name lets a killed run's be cleared."""
+    """A staging folder whose files move to `out` at the end. Its name is fixed, so a killed run's is removed."""
     stage = out / f"{_WRITTEN}.tmp" if out.exists() else out.with_name(f".{out.name}{_WRITTEN}.tmp")
     stage.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
@@ -144,7 +144,7 @@ def _move(folder: Path, out: Path) -> None:
             f"{out / min(foreign)} is there already, and no split wrote it.",
             "Move it, or choose another folder. Nothing was written.",
         )
-    for name in old:  # first, so that the files of two splits never lie side by side
+    for name in old:  # first, so that the files of two splits are never mixed
         (out / name).unlink()
     for name in (_WRITTEN, *new):
         (folder / name).replace(out / name)

@@ -12,14 +12,14 @@ class PandasMetadata(NamedTuple):
     names: dict[str, str | None]
     """For a stored column of the index, the name to load it under. None leaves it out."""
     ranges: dict[str, range]
-    """A named index that counts in even steps, which has no stored column."""
+    """Each named RangeIndex, which has no stored column."""
     durations: set[str]
     """Columns that fastparquet stores as times of day."""
     notes: list[str]
 
 
 def pandas_metadata(schema: pa.Schema, metadata: dict[bytes, bytes], rows: int) -> PandasMetadata:
-    """An index is data, unless it is one column of integers with no name."""
+    """Parse the metadata. An index is loaded as data, unless it is one unnamed column of integers."""
     found = PandasMetadata({}, {}, set(), [])
     try:
         stated = json.loads(metadata.get(b"pandas", b"{}"))

@@ -22,11 +22,11 @@ from headrace.sources.files.options import FileOptions
 
 _MOST_CELLS = 500_000
 _NOT_A_TIME = -(2**63)
-"""NumPy's gap among times, which some writers store as it is."""
+"""NumPy's NaT, which some writers store as a plain integer."""
 
 
 def read(content: Content, options: FileOptions, part: int) -> Iterator[Piece | Description]:
-    """A row's line is its number, counted from 1."""
+    """Read a Parquet file. A row's line is its number, counted from 1."""
     yield Description({"format": "Parquet"})
     with content.seekable() as stream:
         try:
@@ -93,12 +93,12 @@ def _require_known_types(file: parquet.ParquetFile) -> None:
 
 
 def _is_period(field: pa.Field) -> bool:
-    """Without pandas, these read as the count of periods since 1970."""
+    """Whether the field is a pandas period, which Arrow alone reads as a count since 1970."""
     return tag(field, "ARROW:extension:name") == "pandas.period" or "pandas.period" in str(field.type)
 
 
 def _spelled(type_: pa.DataType) -> pa.DataType:
-    """A nested type with text for its nanoseconds, which Python's times cannot hold."""
+    """The nested type with strings for its nanosecond times, which Python's times cannot hold."""
     if pa.types.is_struct(type_):
         return pa.struct([field.with_type(_spelled(field.type)) for field in type_])
     if pa.types.is_map(type_):
@@ -116,7 +116,7 @@ def _without_placeholders(times: pa.Array) -> pa.Array:
 
 
 def _column(name: str, values: pa.Array, is_duration: bool) -> Column:
-    """Times that PostgreSQL would round become text, as they would in a CSV file."""
+    """Convert one column. Times that PostgreSQL would round become text, as they would in a CSV file."""
     if is_duration and pa.types.is_time64(values.type):
         values = values.cast(pa.int64()).cast(pa.duration(values.type.unit))
     if pa.types.is_timestamp(values.type) or pa.types.is_duration(values.type):

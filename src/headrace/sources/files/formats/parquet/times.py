@@ -15,7 +15,7 @@ _SPARK = b"org.apache.spark."
 _GREGORIAN_SINCE = datetime(1582, 10, 15)
 _ZONES_AGREE_SINCE = datetime(1900, 1, 1)
 _MOST_MICROSECONDS = 2**63 // 1000 - 1
-"""Either side of 1970, that 64 bits can hold as nanoseconds: the years 1677 to 2262."""
+"""The furthest from 1970 that 64 bits hold as nanoseconds: the years 1677 to 2262."""
 
 
 def int96_unit(file: parquet.ParquetFile, opened: Callable[[str], parquet.ParquetFile]) -> str:
@@ -36,7 +36,7 @@ def int96_unit(file: parquet.ParquetFile, opened: Callable[[str], parquet.Parque
 
 
 def require_gregorian(file: parquet.ParquetFile) -> None:
-    """Spark 2 and Hive count early days by the Julian calendar, and early times by zones that have been revised."""
+    """Raise for early times from Spark 2 or Hive, which use the Julian calendar and outdated zone offsets."""
     metadata = file.metadata.metadata or {}
     spark = {key.removeprefix(_SPARK): text for key, text in metadata.items() if key.startswith(_SPARK)}
     version = spark.get(b"version", b"2." if spark else b"")

@@ -1,4 +1,4 @@
-"""When a host may be asked next. This is kept on disk, so it holds across runs and across a project's pipelines."""
+"""A rate limit for each host. Its state is on disk, so it holds across runs and across a project's pipelines."""
 
 import json
 import threading
@@ -15,10 +15,10 @@ from headrace.system.locks import locked
 
 
 class HostClosed(TransientError):
-    """No request was made: the fault is with the whole host, and not with one link."""
+    """The whole host is unavailable, so the failure does not count against one link."""
 
 
-class Pace:
+class RateLimit:
     def __init__(self, folder: Path, host: str, stopping: threading.Event) -> None:
         self._host = host
         self._stopping = stopping
@@ -26,12 +26,12 @@ class Pace:
         self._queue = threading.Lock()
 
     def wait_for_turn(self, delay: float) -> None:
-        """Return once `delay` has passed since the last request, and any rest is over."""
+        """Wait until `delay` has passed since the last request, and any backoff is over."""
         with self._queue:
             while not self._stopping.is_set():
                 with self._times() as times:
                     now = time.time()
-                    self._refuse_long_rest(times["rest_until"], now)
+                    self._refuse_long_backoff(times["rest_until"], now)
                     times["asked"] = min(times["asked"], now)  # the clock may have been set back
                     pause = max(times["asked"] + delay, times["rest_until"]) - now
                     if pause <= 0:
@@ -40,14 +40,14 @@ class Pace:
                 self._stopping.wait(min(pause, 1))
         raise HostClosed("The crawl was stopped.")
 
-    def rest(self, seconds: float) -> None:
-        """Leave the host alone for this long. Raises if that is too long to wait for."""
+    def back_off(self, seconds: float) -> None:
+        """Make no request to the host for this long. Raises HostClosed if that is too long to wait."""
         with self._times() as times:
             now = time.time()
             times["rest_until"] = max(times["rest_until"], now + seconds)
-        self._refuse_long_rest(times["rest_until"], now)
+        self._refuse_long_backoff(times["rest_until"], now)
 
-    def _refuse_long_rest(self, until: float, now: float) -> None:
+    def _refuse_long_backoff(self, until: float, now: float) -> None:
         if until > now + LONGEST_WAIT_SECONDS:
             raise HostClosed(
                 f"{self._host} has asked, with Retry-After, to be left alone until"
