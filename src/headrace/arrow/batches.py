@@ -44,14 +44,14 @@ def table_of(columns: Iterable[tuple[pa.Field, pa.Array]]) -> pa.Table:
 
 
 def flat(values: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """One array, without a copy where it can be."""
+    """The values as one array, without a copy if possible."""
     if isinstance(values, pa.ChunkedArray):
         return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     return values
 
 
 def is_same(one: pa.ChunkedArray, other: pa.ChunkedArray) -> bool:
-    """Bit for bit, where Arrow would take -0 for 0."""
+    """Whether two columns are equal bit for bit. Arrow's own equality treats -0 as 0."""
     if one.type == other.type and pa.types.is_floating(one.type):
         bits = pa.binary(one.type.byte_width)
         return flat(one).view(bits).equals(flat(other).view(bits))
@@ -77,7 +77,7 @@ def conform(batch: pa.Table, schema: pa.Schema) -> pa.Table:
 
 
 def joined(tables: Sequence[pa.Table]) -> pa.Table:
-    """Their rows in one table, with columns that hold them all."""
+    """The tables concatenated, under a schema that holds all their values."""
     schema = unify(table.schema for table in tables)
     return pa.concat_tables(conform(table, schema) for table in tables)
 
@@ -151,7 +151,7 @@ def rejects_table(rejects: Iterable[Reject]) -> pa.Table:
 
 
 def _storable(value: Any) -> Any:
-    """PostgreSQL stores no NUL, half surrogate or NaN in JSON, so each is spelled out."""
+    """Escape NUL and lone surrogates, and turn floats into text, since jsonb holds neither those nor NaN."""
     if isinstance(value, str):
         return value.replace("\0", "␀").encode(errors="backslashreplace").decode()
     if isinstance(value, dict):

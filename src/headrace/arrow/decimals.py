@@ -11,7 +11,7 @@ USUAL_WHOLE_DIGITS = 12
 
 
 def most_digits(text: pa.Array) -> tuple[int, int]:
-    """Before and after the point, in numbers that have no exponent. A sign and the point count among the first."""
+    """The most digits before and after the point, in numbers with no exponent. A sign and the point count as before."""
     lengths, places = _lengths_and_scales(text)
     return int((lengths - places).max(initial=1)), int(places.max(initial=0))
 
@@ -45,7 +45,7 @@ def to_decimal(text: pa.Array, *, min_scale: int = 0) -> pa.Array | None:
     precision = whole + scale
     if precision > MAX_DECIMAL_DIGITS:
         return None
-    # One type for all the batches of a column, as far as may be.
+    # Pad the precision, so that a column's batches usually get the same type.
     precision = max(precision, min(USUAL_WHOLE_DIGITS + scale, MAX_DECIMAL_DIGITS))
     try:
         return text.cast(pa.decimal128(precision, scale))

@@ -1,4 +1,4 @@
-"""The source's own text of typed columns, which travels beside them for a destination that stores them as text."""
+"""The source's original text of typed columns, carried beside them for a destination that stores them as text."""
 
 from collections.abc import Collection
 
@@ -34,9 +34,9 @@ def untyped(batch: pa.Table, originals: pa.Table, names: Collection[str]) -> pa.
 
 
 def as_source_text(result: pa.Table, given: pa.Table, names: Collection[str], rows: np.ndarray | None) -> pa.Table:
-    """`result` with the columns `names` as text: the source's own, for each value that is still what it was.
+    """`result` with the columns `names` as text. A value that the transform left unchanged gets the source's text.
 
-    `given` is the batch that it was made of, and `rows` tells which row of that each of its rows came from.
+    `given` is the transform's input, and `rows` has the input row of each row of `result`.
     """
     for place, name in enumerate(result.schema.names):
         if name in names:
@@ -46,7 +46,7 @@ def as_source_text(result: pa.Table, given: pa.Table, names: Collection[str], ro
 
 
 def _text(result: pa.Table, name: str, given: pa.Table, rows: np.ndarray) -> pa.Array:
-    """A new column counts as a renamed one if it equals a column that the result no longer has."""
+    """One column's text. A new column counts as renamed if it equals a column that the result no longer has."""
     typed = {each.removeprefix(_PREFIX) for each in given.schema.names if each.startswith(_PREFIX)}
     sources = typed & {name} if name in given.schema.names else typed.difference(result.schema.names)
     text = as_text(result[name])

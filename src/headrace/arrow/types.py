@@ -125,7 +125,7 @@ def wider(first: pa.Field, second: pa.Field) -> pa.Field | None:
     if {one, other} == {"bigint", "double precision"}:
         return pa.field(first.name, pa.float64())  # the cast refuses an integer that a float would round
     if {base_type(one), base_type(other)} in ({"numeric", "real"}, {"numeric", "double precision"}):
-        return text_field(first.name, "numeric")  # a float is the number that it prints as
+        return text_field(first.name, "numeric")  # a float counts as its shortest decimal text
     return None
 
 

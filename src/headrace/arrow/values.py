@@ -43,7 +43,7 @@ def is_sparse(values: int, cells: int) -> bool:
 
 
 def ipc_options(table: pa.Table) -> pa.ipc.IpcWriteOptions:
-    """A NULL takes as much room as a value, so a sparse table is compressed. Any other is read without a copy."""
+    """Compress only a sparse table, whose NULLs take as much room as values. Others can be read without a copy."""
     cells = len(table) * table.num_columns
     sparse = is_sparse(cells - sum(column.null_count for column in table.columns), cells)
     return pa.ipc.IpcWriteOptions(compression="zstd" if sparse else None, use_threads=False)
@@ -94,7 +94,7 @@ def from_python(name: str, values: Sequence[Any]) -> Column:
 
 
 def _mixes_times(values: Sequence[Any], kinds: set[type]) -> bool:
-    """Arrow would cut a time off to fit a date, take a time with no zone for UTC, and drop a time of day's zone."""
+    """Whether times are mixed. Arrow would truncate to a date, read a naive time as UTC, or drop a time's zone."""
     if not any(issubclass(kind, date | time) for kind in kinds):
         return False
     zoned = {getattr(value, "tzinfo", None) is not None for value in values if value is not None}

@@ -1,4 +1,4 @@
-"""Sums, extremes and statistics of exact numbers: of a whole column, as it goes, or by group."""
+"""Sums, extremes and statistics of exact numbers: of a whole column, cumulative, or by group."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from headrace.frames.plain import scalars
 
 
 def reduce(numbers: Numbers, name: str, **options: Any) -> Any:
-    """An array of one value."""
+    """Reduce a column to an array of one value."""
 
     def op(values: np.ndarray) -> np.ndarray:
         return np.array([getattr(pd.Series(values, copy=False), name)(**options)])

@@ -11,7 +11,7 @@ from headrace.frames.numbers import LIMIT, MAX_FLOAT_SCALE, UNROUNDED, WHOLE, Nu
 
 Operator = Callable[[Any, Any], Any]
 OnFloats = Callable[[np.ndarray], np.ndarray]
-"""An operation of pandas, such as a sum by group, on a column of floats with NaN for a gap."""
+"""An operation of pandas, such as a sum by group, on a column of floats with NaN for a null."""
 
 EXACT_OPERATORS = (operator.add, operator.sub, operator.mul)
 _LIMB = 10**6
@@ -29,7 +29,8 @@ def calculate(op: Operator, left: Numbers, right: Numbers) -> Numbers:
             one_fits, other_fits = one_fits & (np.abs(one) < LIMIT), other_fits & (np.abs(other) < LIMIT)
         units = op(one, other)
         fits = one_fits & other_fits & (np.abs(units) < LIMIT) & (scale <= MAX_FLOAT_SCALE)
-        floats = np.where(fits, units / np.power(10.0, scale) + 0.0, op(left.floats, right.floats))  # there is no -0
+        # Adding 0.0 turns -0 into 0.
+        floats = np.where(fits, units / np.power(10.0, scale) + 0.0, op(left.floats, right.floats))
     result = Numbers(decimal_type(scale) if left.is_decimal or right.is_decimal else WHOLE, floats)
     if not (fits | np.isnan(floats)).all():
         places = np.flatnonzero(~fits & left.is_exact() & right.is_exact())
@@ -39,7 +40,7 @@ def calculate(op: Operator, left: Numbers, right: Numbers) -> Numbers:
 
 
 def divide_exactly(op: Operator, left: Numbers, right: Numbers) -> Numbers:
-    """For `//` and `%`, in units of the last place. In floats, 0.25 % 0.05 is not 0."""
+    """Exact `//` and `%`, in units of the last place. In floats, 0.25 % 0.05 is not 0."""
     scale = max(left.scale, right.scale)
     (one, one_fits), (other, other_fits) = (side.as_type(decimal_type(scale)).units() for side in (left, right))
     with np.errstate(all="ignore"):
@@ -48,7 +49,7 @@ def divide_exactly(op: Operator, left: Numbers, right: Numbers) -> Numbers:
 
 
 def compare(op: Operator, left: Numbers, right: Numbers) -> np.ndarray:
-    """False beside a gap, except for `!=`. `right` may be a single value."""
+    """Compare exactly. A null gives False, except for `!=`. `right` may be a single value."""
     result = op(left.floats, right.floats)
     if left.exact is not None or right.exact is not None:
         places = np.flatnonzero((left.floats == right.floats) & (left.is_long | right.is_long))
@@ -65,7 +66,7 @@ def change_sign(op: Callable[[Any], Any], numbers: Numbers) -> Numbers:
 
 
 def rounded(numbers: Numbers, places: int) -> Numbers:
-    """Halves go to the even neighbour, as in pandas."""
+    """Round half to even, as pandas does."""
     if numbers.is_whole and places >= 0:
         return numbers.copy()
     units, fits = numbers.units()
@@ -84,7 +85,7 @@ def rounded(numbers: Numbers, places: int) -> Numbers:
 
 
 def summed(op: OnFloats, numbers: Numbers) -> Numbers:
-    """`op` adds values up: all of them, by group, or as it goes."""
+    """An exact sum. `op` adds values up: all of them, by group, or cumulatively."""
     result = Numbers(numbers.type if numbers.is_decimal else WHOLE, np.array(op(numbers.floats), np.float64))
     (units, fits), gaps = numbers.units(), numbers.gaps
     if (fits | gaps).all() and np.nansum(np.abs(units)) < LIMIT and numbers.scale <= MAX_FLOAT_SCALE:

@@ -64,7 +64,7 @@ class ExactArray(ExtensionArray):
 
     @classmethod
     def _from_factorized(cls, values: np.ndarray, original: Self) -> Self:
-        """As the original has them, with their type and their digits."""
+        """Take the values from `original`, so that they keep their type and their digits."""
         first = original.unique()
         return first.take(pd.Index(keys(first.numbers)).get_indexer(values), allow_fill=True)
 
@@ -132,7 +132,7 @@ class ExactArray(ExtensionArray):
 
     @property
     def _hasna(self) -> bool:
-        """pandas refuses to put an extension's gaps into a column of floats, though these are NaN."""
+        """Whether there are nulls. False when assigned to a float column, where pandas would refuse even NaN."""
         return self.numbers.has_gaps and not (self.dtype.kind == "f" and is_called_by(SETTING_NUMPY_VALUES))
 
     def copy(self) -> Self:
@@ -184,7 +184,7 @@ class ExactArray(ExtensionArray):
 
     @property
     def _data(self) -> np.ndarray:
-        """`to_timedelta` takes any array of numbers for one of pandas' masked arrays."""
+        """The plain values, for `to_timedelta`, which treats any numeric extension array as a masked array."""
         return plain(self.numbers)
 
     @property
@@ -244,7 +244,7 @@ class ExactArray(ExtensionArray):
 
     def fillna(self, value: Any, limit: int | None = None, copy: bool = True) -> Self:
         if self.numbers.type == BOOLEAN and is_integer(value) and value in (0, 1):
-            value = bool(value)  # `frame.fillna(0)` must not turn a column of truth values into text
+            value = bool(value)  # `frame.fillna(0)` must not turn a boolean column into text
         return super().fillna(value, limit, copy)
 
     def shift(self, periods: int = 1, fill_value: Any = None) -> Self:
@@ -267,14 +267,14 @@ class ExactArray(ExtensionArray):
         return self._inferred(np.fromiter(results, object, len(values)))
 
     def _cast_pointwise_result(self, values: Any) -> Any:
-        """Of a function that is applied to each group."""
+        """Infer the array for the results of a function that was applied to each group."""
         result = self._inferred(np.fromiter(values, object, len(values)))
         if self.numbers.is_decimal and result.dtype == float:
             return type(self)(Numbers.of(result, self.numbers.type))
         return result
 
     def _inferred(self, objects: np.ndarray) -> Any:
-        """As pandas would, except that whole numbers stay whole beside a gap."""
+        """Infer a dtype as pandas would, except that integers stay integers beside a null."""
         if pd.api.types.infer_dtype(objects, skipna=True) in ("integer", "integer-na"):
             return type(self)(Numbers.of(objects, WHOLE))
         return unboxed(pd.Series(objects, copy=False).infer_objects())

@@ -1,7 +1,7 @@
 """The places where pandas treats NumPy's dtypes better than an extension's, and offers no hook.
 
-There, an exact column answers as a NumPy column would. Anywhere else that answer would be wrong, so it checks who asks.
-If pandas renames one of these functions, the operation raises pandas' own error, and a recipe in the tests fails.
+In those places an exact column poses as a NumPy column. That would be wrong elsewhere, so it checks its caller. If
+pandas renames one of these functions, the operation raises pandas' own error, and a recipe in the tests fails.
 """
 
 import sys

@@ -24,7 +24,7 @@ DAY = 86_400_000_000
 
 _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 _STORED_NAN = np.uint64(0x7FF8_0000_0000_0001)
-"""The bits of a NaN that was a value in the source. To pandas it is a gap like any other NaN, but it is told apart."""
+"""The bits of a NaN that was a value in the source. pandas sees a null, but the bits distinguish it on the way back."""
 
 
 def to_frame(data: pa.Table) -> pd.DataFrame:
@@ -32,7 +32,7 @@ def to_frame(data: pa.Table) -> pd.DataFrame:
 
 
 def to_arrow_frame(data: pa.Table) -> pd.DataFrame:
-    """For a destination, which stores values and does not calculate: a decimal is a Decimal, and a date is a date."""
+    """A frame for a destination, which only stores values: a decimal is a Decimal, and a date is a date."""
 
     def array(field: pa.Field, values: pa.Array) -> Any:
         if is_numeric_text(field):
@@ -51,7 +51,7 @@ def frame_of(arrays: dict[str, Any], length: int) -> pd.DataFrame:
 
 
 def is_exact(field: pa.Field) -> bool:
-    """Whether NumPy has no dtype that holds its values and gaps as they are written."""
+    """Whether NumPy has no dtype that holds its values and nulls as they are written."""
     is_number = pa.types.is_integer(field.type) or pa.types.is_decimal(field.type) or is_numeric_text(field)
     return is_number or field.type in (pa.bool_(), pa.float32())
 
@@ -101,9 +101,7 @@ def _label(name: Any) -> str:
 
 
 def from_series(name: str, series: pd.Series) -> Column:
-    if isinstance(
-        array := series.array, pd.arrays.ArrowStringArray
-    ):  # the commonest, and `pa.array` is slow to see that
+    if isinstance(array := series.array, pd.arrays.ArrowStringArray):  # fast path for the commonest type
         return from_arrow(name, array.__arrow_array__())
     if isinstance(series.dtype, pd.CategoricalDtype):
         field, categories = from_series(name, pd.Series(series.cat.categories))
@@ -126,13 +124,13 @@ def from_series(name: str, series: pd.Series) -> Column:
 
 
 def python_values(series: pd.Series) -> list[Any]:
-    """With None for a gap. A Decimal's NaN is a value."""
+    """The values as a list, with None for nulls. A Decimal's NaN is a value."""
     pairs = zip(series.tolist(), series.isna().tolist(), strict=True)
     return [None if gap and not isinstance(value, Decimal) else value for value, gap in pairs]
 
 
 def _from_objects(name: str, objects: list[Any]) -> Column:
-    """A gap inside a list or a dict is JSON's null."""
+    """A column of objects. A null inside a list or a dict becomes JSON's null."""
     field, values = from_python(name, objects)
     if tag(field, "sql") == "jsonb" and pc.any(pc.match_substring_regex(values, '"(nan|NaT|<NA>)"')).as_py():
         return from_python(name, _with_none_for_gaps(objects))
@@ -148,6 +146,6 @@ def _with_none_for_gaps(value: Any) -> Any:
 
 
 def _floats(floats: np.ndarray) -> pa.Array:
-    """Nothing but gaps is what pandas gives when it has no value to take a type from."""
+    """Floats as Arrow. A column of only nulls gets the null type, since float is just pandas' default for it."""
     gaps = np.isnan(floats) & (np.ascontiguousarray(floats).view(np.uint64) != _STORED_NAN)
     return pa.nulls(len(floats)) if gaps.all() else pa.array(floats, mask=gaps)

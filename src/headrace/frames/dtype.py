@@ -14,14 +14,14 @@ _NUMPY_NAMES = ("int64", "float64", "bool")
 
 
 class ExactDtype(ExtensionDtype):
-    """It looks like the NumPy dtype that `read_csv` would give: whole numbers are floats if they have a gap.
+    """A dtype that poses as the one `read_csv` would give: integers are floats if the column has a null.
 
-    All are equal, because one column may change from one to another in place, as when it is given a fraction.
+    All instances are equal, because a column may change its type in place, as when it is assigned a fraction.
     """
 
     name = "exact"
     array_type: ClassVar[Any]
-    """Set where that class is defined."""
+    """ExactArray, which sets this where it is defined."""
 
     def __init__(self, numbers: Numbers | None = None) -> None:
         # pandas keeps a column's dtype while the column is edited, so the dtype follows the values.
@@ -86,7 +86,7 @@ class ExactDtype(ExtensionDtype):
 
 
 class NullableExactDtype(ExactDtype):
-    """For checks. A gap is `pd.NA`, and so is a comparison with one."""
+    """For checks. A null is `pd.NA`, and so is a comparison with one."""
 
     name = "Exact"
     na_value = pd.NA

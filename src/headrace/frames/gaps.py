@@ -1,4 +1,4 @@
-"""One gap changes what pandas makes of a whole column. Choosing the rows of a call keeps that out of the result."""
+"""One null changes how pandas types a whole column. These functions pick a call's rows so that no result shows it."""
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ _WHOLE_NUMBER_AS_FLOAT = r"\d\.0(\D|$)"
 
 
 def groups_to_keep_apart(result: pa.Table, given: pa.Table, rows: np.ndarray | None) -> list[np.ndarray]:
-    """The rows, grouped by their gaps. Beside a missing date, `.dt.year.astype(str)` would give `2031.0`.
+    """The rows grouped by their pattern of nulls. Beside a null date, `.dt.year.astype(str)` would give `2031.0`.
 
     Empty if the result has no such text. `rows` tells which row of `given` each of its rows came from.
     """
@@ -36,7 +36,7 @@ def _has_new_text_of_floats(field: pa.Field, values: pa.ChunkedArray, given: pa.
 
 
 def with_row_of_text(batch: pa.Table, schema: pa.Schema) -> pa.Table | None:
-    """`batch`, and a copy of its first row with text in each text column that has only gaps. None if none has."""
+    """`batch`, and a copy of its first row with text in each text column that has only nulls. None if none has."""
     batch = conform(batch, pa.schema({each.name: each for each in (*batch.schema, *schema)}.values()))
     empty = [
         each.name for each in schema if pa.types.is_string(each.type) and batch[each.name].null_count == len(batch)
@@ -48,7 +48,7 @@ def with_row_of_text(batch: pa.Table, schema: pa.Schema) -> pa.Table | None:
 
 
 def fullest_row(data: pa.Table) -> pa.Table:
-    """The row with the fewest gaps, and with 1 for each whole number or time that it still lacks."""
+    """The row with the fewest nulls, with its null integers and times filled with 1."""
     counts = np.sum([np.asarray(each.is_null()) for each in data.columns], axis=0)
     row = data.slice(int(np.argmin(counts)) if len(data) else 0, 1)
     return table_of(

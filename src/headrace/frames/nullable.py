@@ -1,4 +1,4 @@
-"""The frames that checks get. A gap is `pd.NA`, so that a comparison with one is unknown, as in SQL."""
+"""The frames that checks get. A null is `pd.NA`, so that a comparison with one is unknown, as in SQL."""
 
 import operator
 from datetime import date
@@ -41,7 +41,7 @@ NullableExactDtype.array_type = NullableExactArray
 
 
 class NullableTimes(pd.arrays.ArrowExtensionArray):
-    """pandas' own Arrow timestamps are unequal to every date and every text."""
+    """Timestamps that can be compared with dates and text, which pandas' own Arrow timestamps never equal."""
 
     def _cmp_method(self, other: Any, op: Operator) -> Any:
         if isinstance(other, str | date) and other is not pd.NaT and pa.types.is_timestamp(self.dtype.pyarrow_dtype):

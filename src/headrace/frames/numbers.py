@@ -1,6 +1,6 @@
-"""A column of numbers or truth values that has gaps and loses no digit.
+"""A nullable column of numbers or booleans that loses no digit.
 
-Each value is kept as its nearest float, with NaN for a gap. A float stands for exactly one number of up to 15 digits,
+Each value is kept as its nearest float, with NaN for a null. A float stands for exactly one number of up to 15 digits,
 so only a longer number is also kept as an int or a Decimal.
 """
 
@@ -19,7 +19,7 @@ from headrace.arrow.types import fixed_scale, is_numeric_text, tag
 
 BOOLEAN, WHOLE, FLOAT = pa.bool_(), pa.int64(), pa.float64()
 MIXED = pa.string()
-"""The type of a column that has been given other things than numbers. It keeps every value as an object."""
+"""The type of a column that was assigned values other than numbers. It keeps every value as an object."""
 
 FLOAT_DIGITS = 15
 LIMIT = 10.0**FLOAT_DIGITS
@@ -29,7 +29,7 @@ UNROUNDED = Context(prec=MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
 
 
 def decimal_type(scale: int) -> pa.DataType:
-    """`scale` is the least number of places that each value is stored with."""
+    """The type of a decimal column. `scale` is the least number of places that each value is stored with."""
     return pa.decimal256(76, scale)
 
 
@@ -74,11 +74,11 @@ class Origin:
 
 
 class Numbers:
-    """`type` is the Arrow type that the column will be stored as, if its values still fit that."""
+    """A column of exact numbers. `type` is the Arrow type that it will be stored as, if its values still fit."""
 
     origin: Origin | None = None
     rows: np.ndarray | None = None
-    """For each value, its place in the origin, or -1. None if they are all there in order."""
+    """Each value's row in the origin, or -1. None if the values are the origin's, in order."""
     is_edited = False
 
     def __init__(self, type_: pa.DataType, floats: np.ndarray, exact: np.ndarray | None = None) -> None:
@@ -86,7 +86,7 @@ class Numbers:
 
     @classmethod
     def of_origin(cls, origin: Origin, rows: np.ndarray | None = None) -> "Numbers":
-        """Nothing is converted until it is used, so a column that is only filtered or renamed costs little."""
+        """Wrap `origin` lazily, so that a column that is only filtered or renamed is never converted."""
         numbers = cls.__new__(cls)
         numbers.type, numbers.origin, numbers.rows = origin.type, origin, rows
         return numbers
@@ -104,7 +104,7 @@ class Numbers:
 
     @classmethod
     def of(cls, values: Any, type_: pa.DataType) -> "Numbers":
-        """Any values, as `type_` if it can hold them. A float is the number that it prints as."""
+        """Any values, as `type_` if it can hold them. A float counts as its shortest decimal text."""
         given = values if isinstance(values, Numbers) else infer_numbers(values)
         if given.gaps.all():
             return cls(type_, given.floats.copy(), np.full(len(given), None) if type_ == MIXED else None)
@@ -115,7 +115,7 @@ class Numbers:
         if given.is_whole and pa.types.is_integer(type_):
             return cls(type_, given.floats, given.exact)
         if pa.types.is_decimal(type_) and given.is_decimal and given is not values:
-            return given.as_type(type_)  # a Decimal that is put in does not change how the others are spelled
+            return given.as_type(type_)  # an assigned Decimal does not change the column's scale
         return given.as_type(common_type(type_, given.type))
 
     def __len__(self) -> int:
@@ -150,7 +150,7 @@ class Numbers:
 
     @property
     def places(self) -> np.ndarray:
-        """`rows`, as an array even if they are all there in order."""
+        """`rows`, always as an array."""
         return np.arange(len(self)) if self.rows is None else self.rows
 
     def units(self) -> tuple[np.ndarray, np.ndarray]:
@@ -166,11 +166,11 @@ class Numbers:
         return self.units()[1]
 
     def is_exact(self) -> np.ndarray:
-        """False for a gap, an infinity, and a float such as a quotient gives."""
+        """Which values are exact: not null, not infinite, and not an inexact float such as a quotient."""
         return self.fits() | (self.is_long & np.isfinite(self.floats))
 
     def objects(self) -> np.ndarray:
-        """Each value as a Python object, and None for a gap."""
+        """Each value as a Python object, and None for a null."""
         objects, rest = np.full(len(self), None), ~self.gaps & ~self.is_long
         if self.is_decimal:
             objects[rest] = [Decimal(repr(value)) for value in self.floats[rest].tolist()]
@@ -181,7 +181,7 @@ class Numbers:
         return objects if self.exact is None else np.where(rest, objects, self.exact)
 
     def as_type(self, type_: pa.DataType) -> "Numbers":
-        """`type_` must be able to hold the values."""
+        """The same values as `type_`, which must be able to hold them."""
         if type_ == self.type:
             return self
         if type_ == MIXED:
@@ -198,7 +198,7 @@ class Numbers:
         return numbers
 
     def take(self, places: np.ndarray) -> "Numbers":
-        """A copy. The place -1 gives a gap."""
+        """A copy. The place -1 gives a null."""
         if self.origin and not self.is_edited:
             return Numbers.of_origin(self.origin, places if self.rows is None else _taken(self.rows, places, -1))
         exact = None if self.exact is None else _taken(self.exact, places, None)
@@ -250,7 +250,7 @@ def common_type(*types: pa.DataType) -> pa.DataType:
 
 
 def padded(value: Decimal, scale: int) -> Decimal:
-    """With `scale` places, or as many more as its digits need."""
+    """The value with `scale` places, or as many more as its digits need."""
     if not value.is_finite():
         return value
     places = max(scale, -int(value.normalize(UNROUNDED).as_tuple().exponent))
@@ -276,7 +276,7 @@ def _taken(values: np.ndarray, places: np.ndarray | None, gap: Any) -> np.ndarra
 
 
 def infer_numbers(values: Any) -> Numbers:
-    """Values of any kind, as the type that they have by themselves."""
+    """Values of any kind as Numbers, with an inferred type."""
     kind = getattr(getattr(values, "dtype", None), "kind", "O")
     if kind in "biuf" and isinstance(values, np.ndarray):
         floats = values.astype(np.float64)

@@ -38,7 +38,7 @@ _ROUNDINGS = (np.floor, np.ceil, np.trunc, np.rint, np.sign)
 
 
 def operate(op: Operator, own: Numbers, other: Any, *, reflected: bool) -> Any:
-    """The result is Numbers, or an array of pandas' own."""
+    """Apply a binary operator. The result is Numbers, or a plain pandas or NumPy array."""
     other = unboxed(other[()] if isinstance(other, np.ndarray) else other)
     if isinstance(other, np.ndarray) and other.ndim > 1:
         return op(other, plain(own)) if reflected else op(plain(own), other)
@@ -83,9 +83,9 @@ def apply_ufunc(ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
 
 
 def exact_operands(values: Sequence[Any]) -> list[Numbers] | None:
-    """As whole numbers or decimals. None if one is no number, or if there are floats and no column of decimals.
+    """The values as integers or decimals. None if one is not a number, or if there are floats and no decimal column.
 
-    Beside decimals, floats count as decimals, because pandas also makes floats of whole numbers that have a gap.
+    Beside decimals, floats count as decimals, because pandas also makes floats of whole numbers that have a null.
     """
     has_decimals = any(isinstance(each, Numbers) and each.is_decimal for each in values)
     operands = []
@@ -129,7 +129,7 @@ def _is_boolean(value: Any) -> bool:
 
 
 def _on_integers(op: Any, operands: Sequence[Numbers]) -> Numbers:
-    """On the rows that have no gap, so that a gap changes no other row."""
+    """Apply `op` to the rows without nulls, so that a null does not turn the others into floats."""
     present = ~np.logical_or.reduce(np.broadcast_arrays(*(each.gaps for each in operands)))
     places = np.flatnonzero(present)
     values = op(*(pd.Series(plain(each.take(places % max(len(each), 1)))) for each in operands))

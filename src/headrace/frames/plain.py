@@ -24,7 +24,7 @@ def plain(numbers: Numbers) -> np.ndarray:
 
 
 def scalars(numbers: Numbers, gap: Any = np.nan) -> np.ndarray:
-    """As Python objects. Decimals are floats, and whole numbers are ints even beside a gap."""
+    """The values as Python objects. Decimals are floats, and integers are ints even beside a null."""
     objects = numbers.floats.astype(object) if numbers.is_decimal else numbers.objects()
     if numbers.type == MIXED:
         objects = np.fromiter((float(each) if isinstance(each, Decimal) else each for each in objects), object)

@@ -1,4 +1,4 @@
-"""A function's result as Arrow, with what a frame cannot show given back: PostgreSQL's own types, and dates."""
+"""A function's result as Arrow, restoring the types that a frame cannot show: PostgreSQL's own types, and dates."""
 
 from collections import defaultdict
 
@@ -15,7 +15,7 @@ from headrace.frames.convert import DAY, as_timestamps, columns_of_frame, from_s
 
 
 def restore(result: pd.DataFrame, given: pa.Table, rows: np.ndarray | None) -> pa.Table:
-    """`rows` tells which row of `given` each row of the result came from, if that is known."""
+    """The result as Arrow. `rows` has the row of `given` that each of its rows came from, if that is known."""
     columns = columns_of_frame(result)
     fields, kept = {field.name: field for field in given.schema}, {name for name, _ in columns}
     dropped = {place: field for place, field in enumerate(given.schema) if field.name not in kept}
@@ -48,7 +48,9 @@ def restore(result: pd.DataFrame, given: pa.Table, rows: np.ndarray | None) -> p
 
 
 def _type_of_gaps(field: pa.Field, dtype: object, sources: list[pa.Field]) -> pa.Field:
-    """Of a column with no value: its source's, if it has kept that dtype. `map` gives text, whatever it maps to."""
+    """The type of an all-null column: its source's, if the dtype is unchanged. Text may be just the default
+    of `map`.
+    """
     for source in sources:
         if not is_exact(source) and pd.Series(to_array(source, pa.nulls(0, source.type))).dtype == dtype:
             return tagged(source.with_name(field.name), made="gaps")
@@ -56,12 +58,12 @@ def _type_of_gaps(field: pa.Field, dtype: object, sources: list[pa.Field]) -> pa
 
 
 def _hides_its_type(field: pa.Field) -> bool:
-    """In a frame, a uuid is text like any other, and a date is a timestamp."""
+    """Whether a frame loses the field's type: there a uuid is plain text, and a date is a timestamp."""
     return field.type in (pa.date32(), TIMESTAMP) or (bool(tag(field, "sql")) and not is_exact(field))
 
 
 def _original_values(values: pa.Array, original: pa.Array, rows: np.ndarray | None) -> pa.Array | None:
-    """The source column's own form of `values`, if each of them is one that it showed to the function."""
+    """`values` in the source column's own type, if each of them is one of that column's values."""
     shown = as_timestamps(original) if pa.types.is_date(original.type) else original
     if values.type != shown.type:
         return None
@@ -86,7 +88,7 @@ def _as_dates(field: pa.Field, values: pa.Array) -> Column:
 
 
 def _mixed(name: str, series: pd.Series, may_be_dates: bool) -> Column:
-    """As text. Each kind of value is spelled as it would be in a batch that had no other kind."""
+    """A column of mixed types as text. Each value is formatted as it would be in a batch of its type alone."""
     values = series.array.numbers.objects().tolist() if isinstance(series.array, ExactArray) else python_values(series)
     places, text = defaultdict(list), np.full(len(values), None)
     for place, value in enumerate(values):

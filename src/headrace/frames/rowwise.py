@@ -19,18 +19,18 @@ _Differences = dict[str, tuple[list[Any], list[Any]]]
 
 
 def require_rowwise(what: str, apply: Callable[[pa.Table], pa.Table], batch: pa.Table) -> None:
-    """`apply` gives the function's result for some rows of `batch`, and `what` names the function."""
+    """Raise if results depend on other rows. `apply` runs the function on rows of `batch`, and `what` names it."""
 
     def results_of(groups: list[np.ndarray]) -> Iterator[tuple[np.ndarray, pa.Table]]:
         for rows in filter(len, groups):
-            with suppress(HeadraceError):  # it was not written for these rows, so they show nothing
+            with suppress(HeadraceError):  # a failure on this subset proves nothing
                 yield rows, apply(batch.take(rows))
 
     def differences() -> _Differences:
         pieces = list(results_of(_pieces(batch)))
         sample = np.sort(np.concatenate([np.zeros(0, int), *(rows for rows, _ in pieces)]))
-        for _, whole in results_of([np.tile(sample, 2)]):  # each row twice, which shows a search for duplicates
-            with suppress(HeadraceError):  # types that do not go together are reported where they are stored
+        for _, whole in results_of([np.tile(sample, 2)]):  # each row twice, to detect deduplication
+            with suppress(HeadraceError):  # incompatible types are reported when they are stored
                 return _differences(joined([whole, *2 * [result for _, result in pieces]]), len(whole))
         return {}
 
@@ -43,9 +43,9 @@ def require_rowwise(what: str, apply: Callable[[pa.Table], pa.Table], batch: pa.
 
 
 def _pieces(batch: pa.Table) -> list[np.ndarray]:
-    """Rows from all over the batch, and apart from them the rows that follow them, which often share their group.
+    """The row groups to test: rows from all over the batch, and separately their successors, which often share a key.
 
-    The first row stands alone. The first gap of each column is kept from the values that could fill it.
+    The first row is a group by itself. Each column's first null is kept apart from the values that could fill it.
     """
     gaps = [pc.index(each.is_null(), True).as_py() for each in batch.columns if 0 < each.null_count < len(each)]
     spread = np.setdiff1d(np.linspace(0, len(batch) - 1, min(len(batch), _SAMPLE_ROWS // 2)).astype(int), gaps)

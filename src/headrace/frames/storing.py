@@ -26,7 +26,7 @@ def to_column(name: str, numbers: Numbers) -> Column:
         values = _narrowest(pa.array(numbers.floats, from_pandas=True), numbers.type)
         return pa.field(name, values.type), values
     values = _decimals(numbers)
-    if origin and is_numeric_text(origin.field):  # each value has places of its own, and may be NaN
+    if origin and is_numeric_text(origin.field):  # each value has its own scale, and may be NaN
         given = Numbers.of_origin(origin, numbers.rows)
         is_same = arithmetic.compare(np.equal, numbers, given) | (numbers.gaps & given.gaps)
         values = pc.if_else(is_same, _original(numbers), _text(numbers, values))
@@ -40,7 +40,7 @@ def _original(numbers: Numbers) -> pa.Array:
 
 
 def _narrowest(floats: pa.Array, type_: pa.DataType) -> pa.Array:
-    """As `type_`, or as the widest of its kind if a value no longer fits."""
+    """The values as `type_`, or as the widest type of its kind if one no longer fits."""
     if type_ == pa.float32():
         narrow = floats.cast(type_, safe=False)
         return narrow if narrow.cast(pa.string()).cast(FLOAT).equals(floats) else floats
@@ -63,7 +63,9 @@ def _decimals(numbers: Numbers) -> pa.Array:
 
 
 def _text(numbers: Numbers, known: pa.Array | None) -> pa.Array:
-    """As PostgreSQL spells them. `known` has the values that are already spelled, and NULL for the others."""
+    """The numbers in PostgreSQL's text format. `known` has the values that are already converted, and NULL
+    for others.
+    """
     floats = pa.array(numbers.floats, from_pandas=True).cast(pa.string())
     text = floats if known is None else pc.coalesce(known.cast(pa.string()), floats)
     needs_spelling = np.asarray(pc.match_substring_regex(text, _EXPONENT_OR_INFINITY).fill_null(False))

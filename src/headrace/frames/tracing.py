@@ -16,7 +16,7 @@ _CARRIED = "_carried"
 
 
 def rows_by_marks(result: pd.DataFrame, given: pd.DataFrame) -> np.ndarray | None:
-    """From a column of numbers that the function left alone, or else from the index."""
+    """Each result row's input row, from a numeric column that the function left alone, or else from the index."""
     rows = _rows_by_index(result, len(given))
     origins = [each.origin for each in _exact_columns(given)]
     for numbers in _exact_columns(result):
@@ -30,7 +30,9 @@ def rows_by_marks(result: pd.DataFrame, given: pd.DataFrame) -> np.ndarray | Non
 
 
 def _tells_rows_apart(numbers: Numbers, origin: Origin) -> bool:
-    """Whether no row can stand in for another. `set_index`, for one, takes all equal values from the first row."""
+    """Whether the column's row numbers are reliable. `set_index`, for one, takes all equal values from the
+    first row.
+    """
     length = len(origin.values)
     has_each_row_once = (np.bincount(numbers.places, minlength=length) == 1).all()
     return has_each_row_once or pc.count_distinct(origin.values, mode="all").as_py() == length
@@ -51,12 +53,12 @@ def _exact_columns(frame: pd.DataFrame) -> list[Numbers]:
 def rows_by_extra_column(
     function: Callable[[pd.DataFrame], pd.DataFrame], result: pd.DataFrame, given: pd.DataFrame
 ) -> np.ndarray | None:
-    """With a second call. A function that renumbers its rows mostly keeps a column that it does not know."""
+    """Trace rows by a second call with a column of row numbers, which most functions pass through."""
     try:
         marked = function(given.assign(**{_CARRIED: np.arange(len(given))}))
         if marked.drop(columns=_CARRIED).equals(result) and marked[_CARRIED].dtype == np.int64:
             return marked[_CARRIED].to_numpy()
-    except Exception:  # noqa: BLE001 - it worked without the column, so its rows are traced in another way
+    except Exception:  # noqa: BLE001  # it worked without the column, so another method traces its rows
         return None
     return None
 
@@ -64,7 +66,7 @@ def rows_by_extra_column(
 def parts_by_halves(
     apply: Callable[[pa.Table], pa.Table], result: pa.Table, batch: pa.Table, parts: np.ndarray
 ) -> np.ndarray | None:
-    """With a call for each bit of a part's number, on the parts that have that bit. `parts` has each row's part.
+    """Each result row's part, by one call for each bit of a part's number. `parts` has each input row's part.
 
     None if equal rows of the result come from several parts.
     """

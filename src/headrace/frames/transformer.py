@@ -32,13 +32,13 @@ class Transformer:
     schema: pa.Schema
     """Every column of the validated data. The function gets them all, whichever a batch has."""
     key: Sequence[str] = ()
-    """Of a merge, in which the order of the rows with one key decides."""
+    """The merge key, if any. The order of the rows with one key decides which wins."""
     text_columns: Collection[str] = ()
-    """Those of the result that get the source's own text."""
+    """The result's columns that get the source's own text."""
     _types_without_gaps: dict[str, pa.DataType] = field(default_factory=dict)
 
     def whole(self, batches: Iterable[pa.Table]) -> pa.Table:
-        """For a plain function. Its result is one part."""
+        """Apply a plain function to all the batches at once. Its result is one part."""
         tables = list(batches)
         schema = pa.schema(
             {each.name: each for own in (*(table.schema for table in tables), self.schema) for each in own}.values()
@@ -47,7 +47,7 @@ class Transformer:
         return with_origin(self._apply(batch, trace=False)[0], WHOLE)
 
     def rowwise(self, batch: pa.Table) -> pa.Table:
-        """For a `@rowwise` function. Each row of the result knows the part that it came from."""
+        """Apply a `@rowwise` function. Each row of the result keeps the part that it came from."""
         parts = flat(batch[PART])
         stretches = list(runs_of(parts))
         table, rows = self._apply_to_rows(batch, trace=len(stretches) > 1)
@@ -66,7 +66,7 @@ class Transformer:
         require_rowwise(self._title, self._result_of, batch)
 
     def attempt(self, batch: pa.Table) -> pa.Table | None:
-        """For rows that the function was not written for. None if it fails, or if its rows cannot be traced."""
+        """Like `rowwise`, for rows that the function may not expect. None if it fails, or its rows cannot be traced."""
         try:
             table, rows = self._apply_to_rows(batch, trace=True)
         except HeadraceError:
@@ -81,12 +81,12 @@ class Transformer:
         return self._apply_to_rows(batch, trace=False)[0]
 
     def _apply_to_rows(self, batch: pa.Table, *, trace: bool) -> _Result:
-        """So that no row's result depends on the gaps in the others."""
+        """Apply the function so that no row's result depends on the nulls in other rows."""
         table, rows = self._apply_beside_text(batch, trace=trace)
         groups = gaps.groups_to_keep_apart(table, batch, rows)
         try:
             results = [self._apply_beside_text(batch.take(group), trace=rows is not None) for group in groups]
-        except HeadraceError:  # it cannot take a column of nothing but gaps
+        except HeadraceError:  # the function fails on an all-null column
             return table, rows
         if not results:
             return table, rows
@@ -98,7 +98,7 @@ class Transformer:
         return table.take(order), rows[order]
 
     def _apply_beside_text(self, batch: pa.Table, *, trace: bool) -> _Result:
-        """Some `.str` methods fail on a column of nothing but gaps. One more row, with text, gets past that."""
+        """Apply the function. Some `.str` methods fail on an all-null column, so retry with an extra row of text."""
         try:
             return self._apply(batch, trace=trace)
         except HeadraceError:
@@ -110,7 +110,7 @@ class Transformer:
             raise
 
     def _apply(self, batch: pa.Table, *, trace: bool) -> _Result:
-        """`trace` asks for each row's origin, even if that takes a second call."""
+        """Apply the function. `trace` asks for each row's origin, even if that takes a second call."""
         data = conform(batch, self.schema)
         given = to_frame(data)
         result = self._call(given)
@@ -127,7 +127,7 @@ class Transformer:
         return has_key and len(table.group_by(list(self.key)).aggregate([])) < len(table)
 
     def _call(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """A column that has never had a value is text or, if the function cannot take that, floats."""
+        """Call the function. A column that has never had a value is text or, if the function fails on that, floats."""
         try:
             return self._call_with_row_numbers(frame)
         except HeadraceError:
@@ -137,9 +137,9 @@ class Transformer:
             raise
 
     def _call_with_row_numbers(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """`reset_index()` calls the row numbers `index` or `level_0`, but only if the index has no name.
+        """Call the function. `reset_index()` names the row numbers `index` or `level_0` only if the index has no name.
 
-        So a function that may use those names is called again, on such an index. Numbers that it ignores are dropped.
+        So a function that may use those names is called again with an unnamed index. Unused row numbers are dropped.
         """
         try:
             result = self._call_once(frame)
@@ -177,7 +177,9 @@ class Transformer:
         return table.rename_columns(column_names(distinct_headers(table.schema.names)))
 
     def _with_whole_numbers(self, table: pa.Table, data: pa.Table, rows: np.ndarray | None) -> pa.Table:
-        """pandas makes floats of whole numbers beside a gap. One row alone, with no gap, shows which those are."""
+        """Restore the integers that pandas made floats because of a null. A call on one row without nulls identifies
+        them.
+        """
         has_gaps = any(each.null_count for each in data.columns)
         for place, (name, values) in enumerate(zip(table.schema.names, table.columns, strict=True)):
             was_float = name in data.schema.names and pa.types.is_floating(data.field(name).type)

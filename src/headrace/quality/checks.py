@@ -36,7 +36,7 @@ class Check:
             if isinstance(result, pd.Series) and result.index.name == ROW:
                 result = result.sort_index()
             is_arrow = isinstance(result, pd.Series) and result.dtype == pd.ArrowDtype(pa.bool_())
-            passed = pa.array(result if is_arrow else pd.array(result, dtype="boolean"))  # which is slow
+            passed = pa.array(result if is_arrow else pd.array(result, dtype="boolean"))  # pd.array is slow
         except (TypeError, ValueError):
             passed = None
         if passed is None or len(passed) != len(data):

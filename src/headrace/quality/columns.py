@@ -22,7 +22,7 @@ class Column(Declaration):
     kinds: ClassVar[tuple[str, ...]]
     """The kinds of Reading that give this type."""
     sign: ClassVar[str] = ""
-    """The one sign that its numbers have, in place of a currency."""
+    """The unit sign of its numbers, such as %, in place of a currency."""
 
     def __post_init__(self) -> None:
         require_choice("on_invalid", self.on_invalid, ["reject", "null"])
@@ -30,7 +30,7 @@ class Column(Declaration):
         self.spelling(Spelling())
 
     def spelling(self, default: Spelling) -> Spelling:
-        """The source's spelling, with what this column says instead."""
+        """The source's spelling, with this column's overrides."""
         return default
 
     @property
@@ -100,7 +100,7 @@ class Percent(_Numeric):
 @dataclass(frozen=True, kw_only=True)
 class _Time(Column):
     format: str | None = None
-    """In the codes of strptime, for a column whose values do not show their order. Or "excel", for day numbers."""
+    """A strptime format, for dates whose order is ambiguous, or "excel" for Excel's day numbers."""
 
     def spelling(self, default: Spelling) -> Spelling:
         own = Spelling(date_format=self.format)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from headrace.arrow.batches import text_bounds
 from headrace.arrow.types import base_type, sql_type, text_field
 from headrace.quality.dates import read_times
-from headrace.quality.gaps import usual_gaps, without
+from headrace.quality.null_words import usual_nulls, without
 from headrace.quality.numbers import read_decimals, read_floats, read_integers
 from headrace.quality.reading import Reading
 
@@ -37,7 +37,7 @@ class Converted(NamedTuple):
     misfits: pa.Array | None
     """Which values did not fit, and are NULL in `values`. None when all did."""
     gaps: pa.Array | None = None
-    """Which values were words for a gap. None when none was."""
+    """Which values were null words, such as N/A. None when none was."""
 
     @property
     def misfit_count(self) -> int:
@@ -48,7 +48,7 @@ def convert(text: pa.Array, reading: Reading) -> Converted:
     if reading.kind == "text":
         return Converted(text, None)
     text = trimmed(text)
-    gaps = usual_gaps(text) if reading.takes_gap_words else None
+    gaps = usual_nulls(text) if reading.takes_null_words else None
     text = without(text, gaps)
     values = _READERS[reading.kind](text, reading)
     misfits = None if values.null_count == text.null_count else pc.and_(text.is_valid(), values.is_null())
@@ -61,9 +61,9 @@ def misfits_of(text: pa.Array, reading: Reading) -> pa.Array:
 
 
 def real_values(text: pa.Array) -> pa.Array:
-    """Trimmed, and NULL where a value says nothing of its column's type: it is blank, or a word for a gap."""
+    """The values trimmed, with NULL for blanks and null words, which say nothing of the column's type."""
     text = trimmed(text)
-    return without(text, usual_gaps(text))
+    return without(text, usual_nulls(text))
 
 
 def field_of(name: str, values: pa.Array, reading: Reading) -> pa.Field:
@@ -73,13 +73,13 @@ def field_of(name: str, values: pa.Array, reading: Reading) -> pa.Field:
 
 
 def kind_of(field: pa.Field) -> str:
-    """The kind of Reading that a typed column amounts to, or else its PostgreSQL type."""
+    """The kind of Reading that matches a typed column, or else its PostgreSQL type."""
     sql = base_type(sql_type(field))
     return _KINDS.get(sql, sql)
 
 
 def trimmed(text: pa.Array) -> pa.Array:
-    """Without surrounding spaces, and NULL where nothing else is there."""
+    """The values without surrounding spaces, and NULL for blank ones."""
     if _is_trim(text):
         return text
     text = pc.utf8_trim_whitespace(text)
@@ -87,7 +87,7 @@ def trimmed(text: pa.Array) -> pa.Array:
 
 
 def _is_trim(text: pa.Array) -> bool:
-    """A look at each value's first and last byte, which is much cheaper than trimming."""
+    """Whether no value needs trimming, by its first and last byte. This is much cheaper than trimming."""
     if text.null_count == len(text):
         return True
     bounds = text_bounds(text)

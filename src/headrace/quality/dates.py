@@ -64,7 +64,7 @@ def order_of(format_: str) -> str:
 
 
 def _takes_usual_spellings(reading: Reading) -> bool:
-    """A format is one more spelling, unless it may give 2031-03-02 another meaning."""
+    """Whether the built-in formats apply too. Not with a year-first format, which may read 2031-03-02 otherwise."""
     return not re.match(r"[^dmb]*%Y", reading.style)
 
 
@@ -90,7 +90,7 @@ def _read_spellings(spellings: pa.Array, reading: Reading) -> pa.Array:
 
 
 def _from_day_numbers(text: pa.Array, reading: Reading) -> pa.Array:
-    """To the second, or to the millisecond if the number has the digits for that."""
+    """Excel's day numbers as times: to the second, or to the millisecond if a number has enough digits."""
     numbers = pc.if_else(pc.match_substring_regex(text, r"^\d{1,7}(?:[.,]\d+)?$"), text, "0")
     days = pc.replace_substring(numbers, ",", ".").cast(pa.float64()).to_numpy()
     step = np.where(pc.match_substring_regex(numbers, r"[.,]\d{8}").to_numpy(zero_copy_only=False), 1000, 1_000_000)
@@ -147,7 +147,7 @@ def _from_fields(fields: pa.StructArray, reading: Reading) -> pa.Array:
 
 
 def _in_zone(wall: pa.Array, zone: str) -> pa.Array:
-    """NULL for a time that a change of clocks skipped or repeated."""
+    """Local times as instants. NULL for a time that a change of clocks skipped or repeated."""
     early, late = (pc.assume_timezone(wall, zone, ambiguous=end, nonexistent=end) for end in ("earliest", "latest"))
     return pc.if_else(pc.equal(early, late), early, None).cast(TIMESTAMP_UTC)
 

@@ -13,9 +13,9 @@ from headrace.arrow.decimals import to_decimal
 from headrace.quality.reading import ANY_SIGN, PERCENT, Reading
 
 CURRENCY = r"(?:[A-Z]?[A-QS-Z]|[ABE-Z]?R)?\p{Sc}"
-"""Such as US$ or R$, but not DR$ or CR$: the sign of a debit depends on whose books they are."""
+"""A currency sign such as US$ or R$. Not DR$ or CR$, since whether a debit is negative depends on the books."""
 NO_PERCENT_SIGN = r"^[^%]*[1-9][^%]*$"
-"""A number other than zero, which would not be the same with the sign."""
+"""A non-zero number with no percent sign. Zero is the same with the sign or without."""
 _CURRENCY_WORD = r"USD|EUR|GBP|CHF|INR|IDR|JPY|CAD|AUD|Rp\.?|Rs\.?|kr\.?|zł|Kč"
 _SPACE = "[ \u00a0\u202f\u2009]"
 _MINUS = "[-−–]"
@@ -24,7 +24,8 @@ _NOT_FINITE = r"(?i)^[-+]?(?:nan|inf|infinity)$"
 _LOOK_ALIKES = r"^(?:\d{3} \d{3} \d{3}|\d{1,3}(?:\.[012]\d\d){3})$"
 
 
-# Exponents, currency words such as "Rs.", brackets, and the bytes that tell the typographic minus and the en dash.
+# The bytes that need the slow path: letters of exponents and currencies, brackets, the typographic minus and the en
+# dash.
 _NEEDS_PATTERNS = np.array(
     [chr(octet) in "(\x88\x93" or (octet < 128 and chr(octet).isalpha()) for octet in range(256)]
 )
@@ -51,7 +52,7 @@ def _canonical_integers(text: pa.Array) -> pa.Array | None:
 
 
 def read_decimals(text: pa.Array, reading: Reading) -> pa.Array:
-    """Decimals, or their plain text when Arrow's are too short."""
+    """Decimals, or their plain text if they exceed Arrow's precision."""
     min_scale = 2 if reading.declared else 0
     if reading.style != "," and _look_plain(text) and (decimals := to_decimal(text, min_scale=min_scale)) is not None:
         return decimals
@@ -63,13 +64,13 @@ def read_decimals(text: pa.Array, reading: Reading) -> pa.Array:
 
 
 def _hundredths(plain: pa.Array) -> pa.Array:
-    """The point moves two places, so no digit is lost."""
+    """Divide by 100 by moving the point, so that no digit is lost."""
     padded = pc.replace_substring_regex(plain, r"^(-?)(.+)$", r"\1000\2")
     return pc.replace_substring_regex(padded, r"^(-?)0*(\d+)(\d\d)(?:\.|$)", r"\1\2.\3")
 
 
 def _look_plain(text: pa.Array) -> bool:
-    """Whether Arrow's cast takes just the values that the pattern would, which is several times slower."""
+    """Whether Arrow's cast accepts exactly the values that the pattern would. The pattern is several times slower."""
     octets = text_bytes(text)
     if not len(octets) or octets.min() < ord("-") or octets.max() > ord("9"):
         return False
@@ -107,13 +108,13 @@ def _plain(text: pa.Array, reading: Reading) -> pa.Array:
     octets = text_bytes(numbers)
     is_simple = len(octets) and not _NEEDS_PATTERNS[octets].any()
     numbers = _only_digits(numbers, octets, reading.style) if is_simple else _stripped(numbers, reading)
-    if pc.any(pc.ends_with(numbers, "-")).as_py():  # a minus that follows, or the dash that accounts write for zero
+    if pc.any(pc.ends_with(numbers, "-")).as_py():  # a trailing minus, or the accounting dash for zero
         numbers = pc.replace_substring_regex(pc.replace_substring_regex(numbers, "^-$", "0"), r"^(.+)-$", r"-\1")
     return numbers
 
 
 def _only_digits(numbers: pa.Array, octets: np.ndarray, mark: str) -> pa.Array:
-    """Without currency signs and group marks. A pass over the bytes is many times faster than a pattern."""
+    """Strip currency signs and group marks. A pass over the bytes is many times faster than a pattern."""
     is_kept = ((octets >= ord("0")) & (octets <= ord("9"))) | (octets == ord("-")) | (octets == ord(mark))
     bounds = text_bounds(numbers)
     kept_before = np.concatenate([np.zeros(1, np.int32), np.cumsum(is_kept, dtype=np.int32)])

@@ -31,15 +31,15 @@ class Reading(NamedTuple):
     sign: str = ""
     """The currency sign that numbers may have, or PERCENT."""
     declared: bool = False
-    """The user named the type, so `007`, `+5` and `y` are taken too."""
+    """Whether the user declared the type, so that `007`, `+5` and `y` are accepted too."""
     zone: str = ""
-    """Of times that do not give one."""
+    """The time zone of times that have none."""
     day_numbers: bool = False
-    """A number is a day, as Excel counts them."""
+    """Whether a number is read as Excel's day number."""
 
     @property
-    def takes_gap_words(self) -> bool:
-        """Whether words such as N/A are gaps. Beside an undeclared `yes` and `no` they may be a third answer."""
+    def takes_null_words(self) -> bool:
+        """Whether words such as N/A are null. Beside an undeclared `yes` and `no` they may be a third answer."""
         return self.kind in (*NUMBERS, *TIMES) or (self.kind == "boolean" and self.declared)
 
     @property

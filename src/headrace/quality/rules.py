@@ -25,8 +25,8 @@ from headrace.contracts.parts import Reject
 from headrace.quality.checks import Check
 from headrace.quality.columns import Column
 from headrace.quality.convert import ESCAPED_NUL, Converted, convert, field_of, kind_of, trimmed
-from headrace.quality.gaps import named_gaps, usual_gaps, without, without_named_gaps
 from headrace.quality.inference.evidence import Advice, Decision
+from headrace.quality.null_words import named_nulls, usual_nulls, without, without_named_nulls
 from headrace.quality.numbers import NO_PERCENT_SIGN
 from headrace.quality.profile import Profile
 from headrace.quality.reading import PERCENT, Reading
@@ -39,15 +39,15 @@ class Validated:
     originals: pa.Table | None
     """The same rows as the source gave them, for as long as one may still be rejected."""
     is_first: bool = False
-    """Of a change's batches. It also shows whether the checks are rightly marked `rowwise`."""
+    """Whether this is a change's first batch, on which the checks marked `rowwise` are verified."""
     set_aside: list[tuple[str, pa.Table]] = field(default_factory=list)
     """Rows as the source gave them, under each reason."""
     nulled: Counter[str] = field(default_factory=Counter)
     misfit_columns: set[str] = field(default_factory=set)
-    gap_word_columns: set[str] = field(default_factory=set)
+    null_word_columns: set[str] = field(default_factory=set)
     profile: Profile = field(default_factory=Profile)
     settings: set[str] = field(default_factory=set)
-    """The names of those that the checks read."""
+    """The names of the settings that the checks read."""
 
     def reject(self, failures: Sequence[tuple[str, pa.Array]]) -> None:
         """Set aside the rows that are true in any of the masks."""
@@ -62,10 +62,10 @@ class Validated:
             self.batch, self.originals = (rows.filter(pc.invert(gone)) for rows in (self.batch, self.originals))
 
     def rejects(self) -> list[Reject]:
-        """Made only on demand, as a wrong guess at a type sets many rows aside for nothing."""
+        """The rejects, built on demand, since a wrong guess at a type sets many rows aside that are then discarded."""
         return [reject for reason, rows in self.set_aside for reject in reject_rows(rows, reason)]
 
-    def count_gaps(self, name: str, values: pa.Array, gaps: pa.Array | None) -> None:
+    def count_nulls(self, name: str, values: pa.Array, gaps: pa.Array | None) -> None:
         if gaps is not None:
             for each in pc.utf8_trim_whitespace(as_text(values.filter(gaps))).value_counts().to_pylist():
                 self.nulled[f'{name} is "{each["values"]}"'] += each["counts"]
@@ -79,7 +79,7 @@ class Rules:
     schema: pa.Schema
     """Every column that some batch has, or that earlier loads had."""
     null: Sequence[str] = ()
-    """The words that mean a gap in any column."""
+    """The words that mean a null in any column."""
     keeps_originals: bool = False
 
     def convert(self, raw: pa.Table, *, is_first: bool) -> Validated:
@@ -89,13 +89,13 @@ class Rules:
         for source in data_of(raw).schema:
             name, decision, column = source.name, self.decisions[source.name], self.columns.get(source.name)
             given = flat(raw[name])
-            named = named_gaps(source, given, self.null)
-            result.count_gaps(name, given, named)
+            named = named_nulls(source, given, self.null)
+            result.count_nulls(name, given, named)
             given = without(given, named)
             target, (values, misfits, gaps) = _read(source, given, decision, flat(raw[PART]))
-            result.count_gaps(name, given, gaps)
+            result.count_nulls(name, given, gaps)
             if gaps is not None:
-                result.gap_word_columns.add(name)
+                result.null_word_columns.add(name)
             invalid = []
             if misfits is not None and decision.reading:
                 result.misfit_columns.add(name)
@@ -122,7 +122,7 @@ class Rules:
         return result if self.checks else self._finished(result)
 
     def check(self, result: Validated) -> Validated:
-        """Each check sees the rows that passed the ones before it."""
+        """Apply the checks. Each sees only the rows that passed the ones before it."""
         if not self.checks:
             return result
         for check in self.checks:
@@ -139,7 +139,7 @@ class Rules:
 
     def _finished(self, result: Validated) -> Validated:
         kept = result.originals if self.keeps_originals else None
-        result.originals = None if kept is None else without_named_gaps(kept, self.null)
+        result.originals = None if kept is None else without_named_nulls(kept, self.null)
         result.profile = Profile.of(data_of(result.batch))
         return result
 
@@ -147,7 +147,7 @@ class Rules:
 def _with_advice(
     reason: str, given: pa.Array, misfits: pa.Array, advice: Sequence[Advice]
 ) -> list[tuple[str, pa.Array]]:
-    """The misfits under their reasons. Each has the first advice that matches it."""
+    """Split the misfits by reason. Each gets the first advice that matches it."""
     reasons = []
     for pattern, way_on in advice:
         matches = pc.match_substring_regex(trimmed(as_text(given)), pattern).fill_null(False)
@@ -157,7 +157,7 @@ def _with_advice(
 
 
 def _bare_numbers(source: pa.Field, given: pa.Array, values: pa.Array) -> pa.Array | None:
-    """In text, 4.5 may be either 4.5% or 450%. Formats with real numbers hold fractions."""
+    """Which values of a text file lack a % sign, so that 4.5 may be 4.5% or 450%. Typed formats hold fractions."""
     if kind_of(source) != "text" or tag(source, "untyped") in ("", "plain", "sheet"):
         return None
     bare = pc.and_(values.is_valid(), pc.match_substring_regex(given, NO_PERCENT_SIGN)).fill_null(False)
@@ -169,7 +169,7 @@ def _read(source: pa.Field, values: pa.Array, decision: Decision, parts: pa.Arra
     if decision.as_is:
         return source, Converted(values, None)
     if reading is None:
-        gaps = usual_gaps(trimmed(values)) if pa.types.is_string(values.type) else None
+        gaps = usual_nulls(trimmed(values)) if pa.types.is_string(values.type) else None
         return pa.field(source.name, pa.null()), Converted(pa.nulls(len(values)), None, gaps)
     text = as_text(values)
     if reading.style == "quote":
@@ -190,7 +190,7 @@ def _convert_by_part(text: pa.Array, usual: Reading, by_part: Mapping[int, Readi
         pieces = [as_text(piece) for piece in pieces]
     values = pa.concat_arrays(pieces)
     text = trimmed(text)
-    gaps = usual_gaps(text) if usual.takes_gap_words else None
+    gaps = usual_nulls(text) if usual.takes_null_words else None
     misfits = pc.and_(without(text, gaps).is_valid(), values.is_null())
     return Converted(values, misfits if misfits.true_count else None, gaps)
 

@@ -15,16 +15,16 @@ from headrace.errors import HeadraceError, nearest
 from headrace.quality.checks import Check
 from headrace.quality.columns import Column
 from headrace.quality.convert import convert, field_of
-from headrace.quality.gaps import without_named_gaps
 from headrace.quality.inference.evidence import Decision
 from headrace.quality.inference.survey import Survey
+from headrace.quality.null_words import without_named_nulls
 from headrace.quality.reading import GAP_WORDS, NUMBERS, TIMES, Reading
 from headrace.quality.rules import Rules, Validated
 from headrace.system.threads import Workers, in_threads
 
 
 class TypesChanged(Exception):
-    """A later value did not fit the type that the first rows suggested. The batches given so far are void."""
+    """A later value did not fit the type that the first rows suggested. The batches yielded so far are invalid."""
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Validator:
     spelling: Spelling
     part_names: Mapping[int, str]
     keeps_originals: bool = False
-    """Each result also has the source's spelling of the rows that passed."""
+    """Whether each result keeps the source's text of the rows that passed."""
 
     def __post_init__(self) -> None:
         self._fields: defaultdict[str, list[pa.Field]] = defaultdict(list)
@@ -55,7 +55,7 @@ class Validator:
         typed = {name: reading for name, reading in self.earlier.items() if reading and reading != GAP_WORDS}
         self._survey = Survey(self._batches, self._fields, self.columns, typed, self.spelling, self.part_names)
         self.decisions: dict[str, Decision] = {}
-        self._gap_word_columns: set[str] = set()
+        self._null_word_columns: set[str] = set()
         self._decide(self._fields, guess=True)
 
     def results(self, workers: Workers) -> Iterator[Validated]:
@@ -85,17 +85,17 @@ class Validator:
             reading, before = decision.reading, readings.get(name)
             if reading and before and reading.kind == before.kind and not reading.style:
                 reading = before  # these values did not show the style
-            readings[name] = reading or (GAP_WORDS if name in self._gap_word_columns else before)
+            readings[name] = reading or (GAP_WORDS if name in self._null_word_columns else before)
         return readings
 
     @property
     def notes(self) -> dict[str, str]:
-        """By column."""
+        """The notes, by column."""
         return {name: decision.note for name, decision in self.decisions.items() if decision.note}
 
     @property
     def suggested_types(self) -> dict[str, str]:
-        """By column."""
+        """The types to suggest declaring, by column."""
         return {name: each.suggested_type for name, each in self.decisions.items() if each.suggested_type}
 
     @property
@@ -116,19 +116,19 @@ class Validator:
             before = {name: _effect(each) for name, each in self.decisions.items()} if doubted else {}
             self._decide(doubted, guess=False)
             if any(_effect(self.decisions[name]) != was for name, was in before.items()):
-                if place:  # work is lost, so this must be the last time
+                if place:  # batches are lost, so fix every wrong guess at once
                     self._decide(self._wrong_guesses(), guess=False)
                 raise TypesChanged
-            self._gap_word_columns |= result.gap_word_columns
+            self._null_word_columns |= result.null_word_columns
             yield result
 
     def _wrong_guesses(self) -> set[str]:
-        """From one pass over all columns, so that they are all mended at once."""
+        """The columns whose guessed type fails on some value, from one pass over all columns."""
         guesses = {name: each.reading for name, each in self.decisions.items() if each.reading and not each.final}
 
         def misfitting(batch: pa.Table) -> list[str]:
             present = guesses.keys() & batch.schema.names
-            batch = without_named_gaps(batch.select(list(present)), self.spelling.null)
+            batch = without_named_nulls(batch.select(list(present)), self.spelling.null)
             return [name for name in present if convert(as_text(batch[name]), guesses[name]).misfit_count]
 
         jobs = (partial(misfitting, batch) for batch in self._batches()) if guesses else ()

@@ -1,4 +1,4 @@
-"""The options that would read a column's odd values, spelled so that they can be pasted."""
+"""Suggesting the options that would parse a column's rejected values, ready to paste."""
 
 import json
 import shlex
@@ -24,7 +24,7 @@ _DAY_NUMBER = r"^\d{5}(?:[.,]\d+)?$"
 
 
 def for_rejects(evidence: Evidence, question: Question, reading: Reading) -> tuple[Advice, ...]:
-    """What to add to the reasons of the values that `reading` does not read."""
+    """The advice to add to the reject reasons of the values that `reading` cannot parse."""
     misfits = distinct(misfits_of(text, reading) for text in evidence.texts())
     advice = []
     if words := placeholders(misfits):
@@ -50,26 +50,26 @@ def for_rejects(evidence: Evidence, question: Question, reading: Reading) -> tup
 
 
 def placeholders(values: pa.Array) -> list[str]:
-    """Those of the values that programs write for a gap, such as `-`, NA and None."""
+    """The values that are common placeholders for null, such as `-`, NA and None."""
     return list(_matching(values, _PLACEHOLDER).to_pylist())
 
 
 def null_option(question: Question, words: Iterable[str]) -> str:
-    """With the words that the option has already."""
+    """The `null` option to suggest: its current words, and `words`."""
     every = [*question.spelling.null, *sorted(words)]
     flags = " ".join(f"--null {shlex.quote(word)}" for word in every)
     return f"null={json.dumps(every, ensure_ascii=False)} ({flags})"
 
 
 def format_option(question: Question, formats: Sequence[str]) -> str:
-    """A column's own format overrides the source's, and so is the one to change."""
+    """The format option to suggest: the column's own if it has one, since that overrides the source's."""
     if question.own_format:
         return " or ".join(f"format={json.dumps(each, ensure_ascii=False)}" for each in formats) + " on the column"
     return " or ".join(option("date_format", each) for each in formats)
 
 
 def distinct(chunks: Iterable[pa.Array]) -> pa.Array:
-    """The different values, trimmed. Of very many, some from all over the column."""
+    """The distinct values, trimmed. If there are very many, a sample from the whole column."""
     kept = pa.array([], pa.string())
     for text in chunks:
         new = _thinned(pc.unique(trimmed(text)).drop_null())

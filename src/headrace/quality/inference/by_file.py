@@ -1,4 +1,4 @@
-"""Files of one folder may come from different programs, each with its own spelling of a column."""
+"""Inferring a reading for each file, since files from different programs may format a column differently."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -46,7 +46,7 @@ def decide_by_file(evidence: Evidence, question: Question, usual: Reading | None
         if reading is None:
             return None
         if usual and usual.rival and reading.style == usual.rival.style:
-            # With both styles in the folder, a file that merely fits the usual one must show that it has it.
+            # The folder has both styles, so each file that fitted the usual one is decided again by its own values.
             waiting += [other for other in readings if readings[other] is usual]
             usual = None
         readings[part] = reading
@@ -60,9 +60,9 @@ def decide_by_file(evidence: Evidence, question: Question, usual: Reading | None
 
 
 def separator_of(field: pa.Field) -> str:
-    """Its `untyped` tag. The numbers of a typed source have a point whatever anyone says."""
+    """The field's `untyped` tag. A typed column counts as "plain": its numbers always have a decimal point."""
     separator = tag(field, "untyped")
-    if separator == "sheet":  # which has numbers that were typed as text, with either mark
+    if separator == "sheet":  # a sheet with numbers stored as text, with either mark
         return ";"
     return "plain" if separator is None and not pa.types.is_string(field.type) else separator or ""
 
@@ -71,7 +71,7 @@ def each_value_fits_some(question: Question, chunks: Iterable[pa.Array]) -> bool
     return not any(_unread(question, piece) for text in chunks for piece in (text[:8], text))
 
 
-def rescues(question: Question, reading: Reading, chunks: Iterable[pa.Array]) -> bool:
+def others_fit_more(question: Question, reading: Reading, chunks: Iterable[pa.Array]) -> bool:
     """Whether another candidate reads some value that `reading` does not."""
     return any(_unread(question, left) < len(left) for left in (misfits_of(text, reading) for text in chunks))
 

@@ -15,7 +15,7 @@ from headrace.quality.numbers import currency_signs
 from headrace.quality.reading import ANY_SIGN, NUMBERS, TIMES, Reading
 
 Chunks = Callable[[], Iterable[pa.Array]]
-"""Gives a column's text, a piece at a time, as often as it is called."""
+"""Returns a new iterator over a column's text each time it is called."""
 
 _CLEAR_MAJORITY = 10
 
@@ -34,32 +34,32 @@ class Question:
     """What is known about a column before its values are looked at."""
 
     kinds: tuple[str, ...]
-    """Narrowest first."""
+    """The allowed kinds, narrowest first."""
     strict: bool
     """Every value must fit. Otherwise the reading that most values fit is chosen."""
     spelling: Spelling
     separator: str = ""
-    """Of the file. In a file of commas `1,250` is over a thousand. In one of semicolons `1.250` may be."""
+    """The file's delimiter. With commas, `1,250` is over a thousand. With semicolons, `1.250` may be."""
     earlier: Reading | None = None
     """How earlier loads read the column."""
     declared: bool = False
     zone: str = ""
     sign: str = ""
-    """The one sign that the declared type's numbers have."""
+    """The unit sign of the declared type's numbers, such as %."""
     own_format: bool = False
     """The date format is the column's, not the source's."""
 
     @property
     def decimal(self) -> str | None:
-        """The decimal mark, if it is known. What the user says is about text, not about a sheet's own numbers."""
+        """The decimal mark, if it is known. The `decimal` option applies to text, not to a sheet's numeric cells."""
         return "." if self.separator == "plain" else self.spelling.decimal
 
     def candidates(self) -> Iterator[Reading]:
-        """The likeliest first."""
+        """The readings to try, the likeliest first."""
         sign = self.sign or (self.earlier.sign if self.earlier and not self.declared else "") or ANY_SIGN
-        habit = self.habit("decimal")
-        points_may_group = habit == "," or (habit != "." and self.separator == ";")
-        marks = [self.decimal] if self.decimal else [",", "."] if habit == "," else [".", ","]
+        preferred_style = self.preferred_style("decimal")
+        points_may_group = preferred_style == "," or (preferred_style != "." and self.separator == ";")
+        marks = [self.decimal] if self.decimal else [",", "."] if preferred_style == "," else [".", ","]
         for mark in marks:
             for kind in (kind for kind in self.kinds if kind in NUMBERS):
                 if mark == marks[0] and not self.sign and (kind == "integer" or not points_may_group):
@@ -70,27 +70,27 @@ class Question:
                 yield Reading(kind, style, "", self.declared, self.zone, self.spelling.day_numbers)
 
     def _orders(self) -> list[str]:
-        habit = self.habit("date")
+        preferred_style = self.preferred_style("date")
         if self.spelling.date_format:
-            return [self.spelling.date_format, "", *([habit] if habit else [])]
-        return ["", *(["mdy", "dmy"] if habit == "mdy" else ["dmy", "mdy"])]
+            return [self.spelling.date_format, "", *([preferred_style] if preferred_style else [])]
+        return ["", *(["mdy", "dmy"] if preferred_style == "mdy" else ["dmy", "mdy"])]
 
-    def habit(self, kind: str) -> str:
-        """The style that settles a doubt: the one that the user named, or else the one of earlier loads."""
+    def preferred_style(self, kind: str) -> str:
+        """The style that breaks a tie: the one that the user named, or else that of earlier loads."""
         earlier = self.earlier.style if self.earlier else ""
         if kind in NUMBERS:
             if not self.earlier or self.earlier.kind not in NUMBERS:
                 earlier = ""
             elif self.earlier.kind != "integer":
                 earlier = earlier or "."
-            if self.separator == ",":  # which speaks for a point, as much as earlier commas speak against it
+            if self.separator == ",":  # suggests a point, and cancels earlier decimal commas
                 earlier = "" if earlier == "," else "."
             return self.decimal or earlier
         return order_of(self.spelling.date_format or "") or (earlier if earlier in ("dmy", "mdy") else "")
 
 
 def choose(question: Question, chunks: Chunks) -> tuple[Reading | None, int]:
-    """The best reading and how many values it leaves out. None when a strict question has no answer."""
+    """The best reading and how many values do not fit it. None if the question is strict and no reading fits all."""
     best, fewest = None, 1 if question.strict else math.inf
     for reading in question.candidates():
         misfits = _misfits(reading, chunks, give_up_at=fewest)
@@ -123,7 +123,7 @@ def _misfits(reading: Reading, chunks: Chunks, give_up_at: float) -> int:
 
 
 def _against_rival(question: Question, reading: Reading, chunks: Chunks) -> Reading:
-    """`reading`, if the values rule the other style out or a habit settles it."""
+    """Choose between `reading` and its rival style, by the values or the preferred style. Raises Ambiguous on a tie."""
     rival = reading.rival
     if rival is None or (question.decimal if reading.kind in NUMBERS else question.spelling.date_format):
         return reading
@@ -135,14 +135,14 @@ def _against_rival(question: Question, reading: Reading, chunks: Chunks) -> Read
         for_rival += pc.and_(theirs.is_valid(), ours.is_null()).true_count
         in_doubt += len(doubtful)
         example = example or (doubtful[0].as_py() if len(doubtful) else "")
-    habit = question.habit(reading.kind)
+    preferred_style = question.preferred_style(reading.kind)
     if not in_doubt:
         return reading
     if for_reading > for_rival * _CLEAR_MAJORITY:
-        breaks_habit = question.earlier and habit == rival.style and reading.kind in TIMES
+        breaks_preference = question.earlier and preferred_style == rival.style and reading.kind in TIMES
         # One mistyped date does not turn a whole file's days into months.
-        return rival if breaks_habit and for_reading * _CLEAR_MAJORITY < in_doubt else reading
-    if habit == reading.style and for_reading >= for_rival:
+        return rival if breaks_preference and for_reading * _CLEAR_MAJORITY < in_doubt else reading
+    if preferred_style == reading.style and for_reading >= for_rival:
         return reading
     raise Ambiguous(reading, example.strip())
 

@@ -1,4 +1,4 @@
-"""Finding the formats, in the codes of strptime, that read some dates. They are only ever offered, never assumed."""
+"""Finding the strptime formats that parse some dates. They are only suggested to the user, never applied."""
 
 import re
 from collections.abc import Iterator
@@ -37,14 +37,14 @@ def formats_for(unread: pa.Array, read: pa.Array) -> list[str]:
 
 
 def count_read(text: pa.Array, format_: str) -> int:
-    """How many of the values the format reads, as the one kind that suits them best."""
+    """How many of the values the format parses, as timestamps with a zone or without, whichever fits more."""
     if not len(text):
         return 0
     return len(text) - min(convert(text, Reading(kind, format_)).misfit_count for kind in TIMES[1:])
 
 
 def _formats_of(example: str) -> Iterator[str]:
-    """Its first three numbers or month names are taken for the date, and further numbers for the time."""
+    """Candidate formats. The first three numbers or month names are the date, and further numbers the time."""
     tokens = list(_TOKEN.finditer(example[:60]))
     codes = [token[0].replace("%", "%%") for token in tokens]
     fields = []

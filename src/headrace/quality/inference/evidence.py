@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from headrace.arrow.batches import LINE, PART, as_text, flat
 from headrace.quality.convert import real_values
-from headrace.quality.gaps import without_named_gaps
+from headrace.quality.null_words import without_named_nulls
 from headrace.quality.reading import TIMES, Reading
 
 Batches = Callable[[], Iterable[pa.Table]]
@@ -28,7 +28,7 @@ _SHAPES = {
 
 
 class Advice(NamedTuple):
-    """A way on, for the reason of each rejected value that matches `pattern`."""
+    """A suggested fix, added to the reason of each rejected value that matches `pattern`."""
 
     pattern: str
     text: str
@@ -39,11 +39,11 @@ class Decision:
     reading: Reading | None
     """None for a column that has no value, and no type from elsewhere."""
     as_is: bool = False
-    """The source's own type stays."""
+    """Whether the column keeps the source's type."""
     by_part: Mapping[int, Reading] = field(default_factory=dict)
-    """For the files that spell the column their own way."""
+    """The readings of the files that format the column differently."""
     final: bool = True
-    """False when only the first values were looked at. It then stands for as long as every value fits."""
+    """False if only the first values were sampled. The decision then holds while every value fits."""
     note: str = ""
     advice: tuple[Advice, ...] = ()
     suggested_type: str = ""
@@ -60,7 +60,7 @@ class Evidence:
     def batches(self) -> Iterator[pa.Table]:
         """This column, with each value's part and line."""
         columns = (batch.select([self.name, PART, LINE]) for batch in self.all_batches() if _has(batch, self.name))
-        return (without_named_gaps(column, self.null) for column in columns)
+        return (without_named_nulls(column, self.null) for column in columns)
 
     def texts(self) -> Iterator[pa.Array]:
         return (as_text(batch[self.name]) for batch in self.batches())
@@ -74,7 +74,7 @@ def first_values(batches: Batches, names: Collection[str], null: Sequence[str]) 
         for name in wanted.intersection(batch.schema.names):
             if batch[name].null_count == len(batch):
                 continue
-            column = without_named_gaps(batch.select([name, PART, LINE]), null)
+            column = without_named_nulls(batch.select([name, PART, LINE]), null)
             for rows in (column[:SAMPLE_ROWS], column):
                 values = flat(rows[name])
                 present = (real_values(values) if pa.types.is_string(values.type) else values).is_valid()
@@ -88,7 +88,7 @@ def first_values(batches: Batches, names: Collection[str], null: Sequence[str]) 
 
 
 def is_plainly_text(value: str) -> bool:
-    """Whether it has a word that no number, date or truth value has. Trying each reading would cost far more."""
+    """Whether the value has a word that no number, date or boolean has. Far cheaper than trying each reading."""
     if len(value) > 80:
         value = value.strip()[:80]
     has_sign = any(not letter.isascii() or letter == "$" for letter in value)  # as in US$ 5
@@ -97,7 +97,7 @@ def is_plainly_text(value: str) -> bool:
 
 
 def possible_kinds(values: Sequence[str], kinds: Sequence[str]) -> tuple[str, ...]:
-    """Those of `kinds` that these values of an undeclared column do not rule out at a glance."""
+    """The `kinds` that a quick check of an undeclared column's values does not rule out."""
     if any(map(is_plainly_text, values)):
         return ()
     only = next((only for shape, only in _SHAPES.items() if any(map(shape.match, values))), kinds)

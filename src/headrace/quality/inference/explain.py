@@ -24,11 +24,11 @@ _WORD = re.compile(r"\D{1,20}")
 
 
 def in_doubt(evidence: Evidence, question: Question, doubt: Ambiguous, parts: Collection[int]) -> Decision:
-    """Text with a note or, if the column must have a type, an error for each of `parts` that has such a value.
+    """Handle an ambiguous column: text with a note or, if it must have a type, an error for each ambiguous part.
 
-    They are all named at once, as each error has the stages run again.
+    All such `parts` are held at once, since each error restarts the stages.
     """
-    way_on = _way_out_of(doubt, evidence, question)
+    way_on = _advice_for(doubt, evidence, question)
     if question.strict:
         return Decision(TEXT, note=f"{evidence.name} stays text: {_problem(doubt.reading, doubt.example)}. {way_on}")
     errors = {}
@@ -42,7 +42,7 @@ def in_doubt(evidence: Evidence, question: Question, doubt: Ambiguous, parts: Co
 
 
 def _example(reading: Reading, text: pa.Array) -> str:
-    """A value that leaves `reading` in doubt, if there is one. A reading with no rival is of years with two digits."""
+    """A value that is ambiguous under `reading`, or "". A reading with no rival stands for two-digit years."""
     if reading.rival:
         doubtful = read_both_ways(text, reading, reading.rival).doubtful
         return doubtful[0].as_py().strip() if len(doubtful) else ""
@@ -59,7 +59,7 @@ def _problem(reading: Reading, example: str) -> str:
     return f"its values do not show whether {example!r} has the day or the month first"
 
 
-def _way_out_of(doubt: Ambiguous, evidence: Evidence, question: Question) -> str:
+def _advice_for(doubt: Ambiguous, evidence: Evidence, question: Question) -> str:
     if doubt.reading.kind in NUMBERS:
         return f"Name it with {option('decimal', ',')} or {option('decimal', '.')}."
     if doubt.reading.rival:  # a format of the date alone gives the order, whatever time follows
@@ -82,7 +82,7 @@ def _on_placeholders(question: Question, values: pa.Array) -> str:
 
 
 def short_years(sample: pa.Array) -> Ambiguous | None:
-    """The doubt about a column of dates such as 01/02/03."""
+    """The ambiguity in a column of dates with two-digit years, such as 01/02/03, or None."""
     values = [value.strip() for value in sample[:20].to_pylist()]
     if all(re.match(TWO_DIGIT_YEAR, value) for value in values) and formats_for(pa.array(values), sample[:0]):
         return Ambiguous(Reading("date"), values[0])
@@ -99,7 +99,7 @@ def as_text_column(evidence: Evidence, question: Question, sample: pa.Array, bat
     if not len(sample):
         say = null_option(question, dashes.to_pylist())
         return Decision(TEXT, note=f"{name} stays text: it holds only dashes. If they mean a gap, say {say}.")
-    # Most rows may hold one word, so the different values get a look of their own.
+    # Most rows may hold one word, so the distinct values are checked too.
     different = pc.unique(sample)
     for values in (sample, different) if len(different) < len(sample) else (sample,):
         head = values[:20].to_pylist()
@@ -151,7 +151,7 @@ def _with_odd_values(
 
 
 def _odd_values(evidence: Evidence, likely: Reading, batches: Iterable[pa.Table]) -> dict[str, str]:
-    """The values that do not fit, each with its first place, for as long as they are a few words."""
+    """The values that do not fit, each with its first location. Stops once they are more than a few words."""
     odd: dict[str, str] = {}
     for batch in batches:
         text = as_text(batch[evidence.name])

@@ -14,7 +14,7 @@ from headrace.contracts.spelling import Spelling
 from headrace.quality.columns import Column
 from headrace.quality.convert import convert, kind_of
 from headrace.quality.inference.advice import for_rejects
-from headrace.quality.inference.by_file import decide_by_file, each_value_fits_some, rescues, separator_of
+from headrace.quality.inference.by_file import decide_by_file, each_value_fits_some, others_fit_more, separator_of
 from headrace.quality.inference.choose import Ambiguous, Question, choose
 from headrace.quality.inference.evidence import Batches, Decision, Evidence, first_values, possible_kinds
 from headrace.quality.inference.explain import as_text_column, in_doubt, short_years
@@ -25,14 +25,16 @@ _READABLE = ("text", "json", "float", *_INFERRED)
 _LABELS = re.compile(r"(?:^|_)(?:version|ver|ids|codes|(?:tele)?phone|tel|fax)(?:_(?:no|number|\d))?$")
 _BOTH_MARKS = re.compile(r"\W{0,3}\d{1,3}(?:([.,])\d{3})+(?!\1)(?P<mark>[.,])\d+\W{0,3}")
 _NO_LIST = r"[^\d,\s]|\d\s\d|,0|^\s*0,|,\d{4}|\d\d,\d\b|\d{3},\d\d\b"
-"""What a short list hardly has: a sign, groups, a zero beside the comma, or more digits before it than after."""
+"""Signs of a number rather than a list: a symbol, digit groups, a zero beside the comma, or unequal digits
+around it.
+"""
 
 
 @dataclass
 class Survey:
     batches: Batches
     fields: Mapping[str, Sequence[pa.Field]]
-    """What each column is in the batches that have it."""
+    """Each column's field in the batches that have it."""
     columns: Mapping[str, Column]
     earlier: Mapping[str, Reading]
     spelling: Spelling
@@ -43,14 +45,14 @@ class Survey:
         self._samples = first_values(self.batches, untyped, self.spelling.null)
 
     def decide(self, name: str, *, guess: bool, commas: bool = False) -> Decision:
-        """With `guess`, the first values may do. `commas` says that other columns have decimal commas."""
+        """Decide a column's type. With `guess`, a sample may suffice. `commas`: other columns have decimal commas."""
         if decision := self._by_types(name):
             return decision
         question = self._question(name, commas)
         evidence = Evidence(name, self.batches, self.part_names, self.spelling.null)
         if name not in self._samples:
             reading = None if question.strict else choose(question, list)[0]
-            takes_all = reading is None or reading.takes_gap_words
+            takes_all = reading is None or reading.takes_null_words
             return Decision(
                 reading, advice=for_rejects(evidence, question, reading) if reading and not takes_all else ()
             )
@@ -70,7 +72,9 @@ class Survey:
         return decision
 
     def _commas_are_decimal(self, evidence: Evidence) -> bool:
-        """In a file of commas `1,2` is as likely a list. It takes an amount, in this column or another, to tell."""
+        """Whether `1,2` in a comma-separated file is a number and not a list. That needs a clear amount in
+        some column.
+        """
         if any(pc.any(pc.match_substring_regex(text, _NO_LIST)).as_py() for text in evidence.texts()):
             return True
         for rows in self._samples.values():
@@ -128,7 +132,7 @@ class Survey:
         return Question(allowed, True, spelling, separator)
 
     def _guess(self, evidence: Evidence, question: Question, sample: pa.Array) -> Decision | None:
-        """What the whole column would give, provided that every later value fits."""
+        """A provisional decision from the sample, valid if every later value fits. None if all values must be read."""
         likely = question
         if question.strict and not (question.spelling.date_format or question.spelling.day_numbers):
             likely = replace(question, kinds=possible_kinds(sample[:8].to_pylist(), question.kinds))
@@ -140,16 +144,20 @@ class Survey:
             if len(self.part_names) > 1 and each_value_fits_some(likely, [sample]):
                 return None
             return as_text_column(evidence, question, sample, [self._samples[evidence.name]])
-        if misfits or _is_norway(question, reading, [sample]) or self._files_may_differ(evidence.name, reading):
+        if (
+            misfits
+            or _is_country_code_no(question, reading, [sample])
+            or self._files_may_differ(evidence.name, reading)
+        ):
             return None
         if rival := reading.rival:
-            habit = question.habit(reading.kind)
-            if habit != reading.style and (habit or not convert(sample, rival).misfit_count):
+            preferred_style = question.preferred_style(reading.kind)
+            if preferred_style != reading.style and (preferred_style or not convert(sample, rival).misfit_count):
                 return None
         return Decision(reading, final=False)
 
     def _files_may_differ(self, name: str, reading: Reading) -> bool:
-        """`1.250` fits decimal commas, but does not mean 1250 in a file that is separated by commas."""
+        """Whether files may need different readings: `1.250` is not 1250 in a comma-separated file."""
         separators = self._separators(name)
         return reading.style == "," and len(separators) > 1 and not separators.isdisjoint(POINT_SEPARATORS)
 
@@ -159,7 +167,7 @@ class Survey:
             doubt = None
         except Ambiguous as ambiguous:
             reading, misfits, doubt = None, 0, ambiguous
-        if reading and _is_norway(question, reading, evidence.texts()):
+        if reading and _is_country_code_no(question, reading, evidence.texts()):
             return Decision(TEXT)
         advice = for_rejects(evidence, question, reading) if reading and misfits else ()
         if len(self.part_names) > 1:
@@ -167,7 +175,7 @@ class Survey:
                 worth_trying = bool(doubt and not question.strict) or each_value_fits_some(question, evidence.texts())
             else:
                 worth_trying = self._files_may_differ(evidence.name, reading) or bool(
-                    misfits and rescues(question, reading, evidence.texts())
+                    misfits and others_fit_more(question, reading, evidence.texts())
                 )
             if worth_trying and (apart := decide_by_file(evidence, question, reading)):
                 return replace(apart, advice=advice)
@@ -184,7 +192,7 @@ class Survey:
         return Decision(reading, advice=advice)
 
     def _mark_in_other_columns(self) -> str | None:
-        """A value like `1.250,50` shows what both marks mean in its file."""
+        """The decimal mark that a value like `1.250,50` shows in any column of a single file."""
         if len(self.part_names) > 1:
             return None
         values = (value for name, rows in self._samples.items() for value in as_text(rows[name])[:50].to_pylist())
@@ -193,13 +201,13 @@ class Survey:
 
 
 def _is_label(name: str, reading: Reading | None) -> bool:
-    """Only the name tells that `3.9` is a version, `101,102` a list and `555.123.456` a telephone number."""
+    """Whether the column's name shows that `3.9` is a version, `101,102` a list or `555.123.456` a phone number."""
     is_respelled = reading is not None and reading.kind in NUMBERS and (reading.kind, reading.style) != ("integer", "")
     return is_respelled and bool(_LABELS.search(name))
 
 
-def _is_norway(question: Question, reading: Reading, chunks: Iterable[pa.Array]) -> bool:
-    """A column of nothing but `NO` more likely holds a country than a truth value."""
+def _is_country_code_no(question: Question, reading: Reading, chunks: Iterable[pa.Array]) -> bool:
+    """Whether a boolean column holds only `NO`, which is more likely a country code."""
     if not question.strict or reading.kind != "boolean":
         return False
     return all(pc.all(pc.equal(text, "NO"), min_count=0).as_py() for text in chunks)

@@ -1,4 +1,4 @@
-"""Words that stand for a missing value."""
+"""Null words: text that stands for a missing value."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +12,7 @@ from headrace.arrow.types import tag
 _USUAL_WORDS = ["null", "\\n", "n/a", "#n/a"]
 
 
-def usual_gaps(text: pa.Array) -> pa.Array | None:
+def usual_nulls(text: pa.Array) -> pa.Array | None:
     """Which values of trimmed text are NULL, \\N, N/A or #N/A, in any case. None when none is."""
     octets = text_bytes(text)
     highest = octets.max(initial=0)
@@ -22,7 +22,7 @@ def usual_gaps(text: pa.Array) -> pa.Array | None:
     return gaps if gaps.true_count else None
 
 
-def named_gaps(field: pa.Field, values: pa.Array, words: Sequence[str]) -> pa.Array | None:
+def named_nulls(field: pa.Field, values: pa.Array, words: Sequence[str]) -> pa.Array | None:
     """Which values are one of the words of the option `null`. A word such as -999 also matches a typed number."""
     if not words or field.name in (PART, LINE) or tag(field, "sql") == "jsonb":
         return None
@@ -42,8 +42,8 @@ def without(values: pa.Array, gaps: pa.Array | None) -> pa.Array:
     return values if gaps is None else pc.if_else(gaps, pa.scalar(None, values.type), values)
 
 
-def without_named_gaps(batch: pa.Table, words: Sequence[str]) -> pa.Table:
+def without_named_nulls(batch: pa.Table, words: Sequence[str]) -> pa.Table:
     if not words:
         return batch
     columns = zip(batch.schema, map(flat, batch.columns), strict=True)
-    return table_of((field, without(values, named_gaps(field, values, words))) for field, values in columns)
+    return table_of((field, without(values, named_nulls(field, values, words))) for field, values in columns)
