@@ -5,7 +5,7 @@ import time
 import pytest
 
 from headrace import Files, HeadraceError, Table
-from headrace.cli.alerts import tell_changes
+from headrace.cli.alerts import send_alerts
 from headrace.contracts.ledger import Owner
 from headrace.contracts.outcome import Outcome
 from headrace.pipeline.spec import Spec
@@ -37,7 +37,7 @@ def alerts(web, field="title", path="/hook"):
 
 def tell(project, outcome, started=None):
     spec = Spec(owner=Owner("a"), source=Files("a.csv"), into=Table("a"))
-    tell_changes(Project(project.root), [spec], [outcome], started or time.time())
+    send_alerts(Project(project.root), [spec], [outcome], started or time.time())
 
 
 def test_a_failure_and_its_recovery_are_each_told_once(watched, web):

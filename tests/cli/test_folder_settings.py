@@ -56,5 +56,5 @@ def test_one_that_names_a_warehouse_must_be_well_formed(folder):
 
 def test_the_embedded_warehouse_is_named_by_its_folder(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    Workspace().tell_warehouse()
+    Workspace().print_warehouse()
     assert capsys.readouterr().err == f"Warehouse: your own, embedded in {tmp_path}/user-data/headrace\n"

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from headrace import Database, Files, Records, Table
-from headrace.cli.alerts import tell_changes
+from headrace.cli.alerts import send_alerts
 from headrace.contracts.ledger import Owner
 from headrace.engine import connection_limits as limits
 from headrace.engine.connection_limits import Limits, open_when_free
@@ -216,7 +216,7 @@ def test_a_stale_pipeline_is_told_of_once_a_connection_is_free(project, warehous
     os.environ["ALERT_URL"] = f"{web.url.replace('http', 'json')}/hook"
     role.limit(0)
     monkeypatch.setattr(Limits, "wait", lambda _: role.limit(1))
-    tell_changes(
+    send_alerts(
         Project(project.root), [Spec(owner=Owner("t"), source=Files("t.csv"), into=Table("t"), stale_after=3600)], [], 0
     )
     assert [json.loads(request.body)["title"] for request in web.requests] == ["Headrace: t is stale"]

@@ -76,7 +76,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _with_command(arguments: list[str], workspace: Workspace) -> list[str]:
-    """`run` may be left out. A misspelt word is taken for whichever is nearer, a pipeline or a command."""
+    """The arguments, with `run` added if it was left out. A typo counts as the nearest pipeline or command."""
     first, pipelines = arguments[0] if arguments else "", workspace.names()
     if not first or workspace.name_of(first) in pipelines:
         return ["run", *arguments]
@@ -88,7 +88,7 @@ def _with_command(arguments: list[str], workspace: Workspace) -> list[str]:
 
 
 def _require_no_class_below(caller: FrameType) -> None:
-    """`main` never returns, so a pipeline that was added at the end of the file would be left out in silence."""
+    """Raise if a class is defined below the call of `main`, which never returns, so the class would be ignored."""
     if caller.f_code.co_name != "<module>":
         return
     for code in caller.f_code.co_consts:

@@ -1,6 +1,6 @@
-"""Telling ALERT_URL, once, when a pipeline gets into trouble, and once when it is out of it.
+"""Alerting ALERT_URL once when a pipeline fails or goes stale, and once when it recovers.
 
-What was told is kept in a file, not in the warehouse, since that may be what is down.
+The alert state is kept in a file, since the warehouse may be what is down.
 """
 
 import json
@@ -29,13 +29,13 @@ from headrace.warehouse.runs import status
 
 _KEPT_UNSENT = 20
 _LONGEST_ERROR = 1000
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 _SECONDS_BETWEEN_RUNS = 60
 
 
 @dataclass
-class _Known:
-    """The latest that is known of a pipeline."""
+class _PipelineState:
+    """A pipeline's last known state."""
 
     error: str = ""
     as_of: float = 0.0
@@ -43,7 +43,7 @@ class _Known:
     stale: bool = False
 
     @property
-    def is_troubled(self) -> bool:
+    def is_unhealthy(self) -> bool:
         return bool(self.error) or self.stale
 
 
@@ -53,32 +53,32 @@ class _Alert:
     body: str
     kind: str
     reached: list[str] = field(default_factory=list)
-    """A digest of each address that has it, so that one that is down causes no repeats at the others."""
+    """A digest of each URL that has received the alert, so that retries for one cause no repeats at the others."""
 
 
-def tell_changes(project: Project, specs: Sequence[Spec], outcomes: Sequence[Outcome], started: float) -> None:
-    """After the run that began at `started`. If an alert cannot be sent, this raises, and a later run sends it."""
+def send_alerts(project: Project, specs: Sequence[Spec], outcomes: Sequence[Outcome], started: float) -> None:
+    """Send alerts for the run that began at `started`. Raises if one cannot be sent, and a later run retries it."""
     if not (urls := os.environ.get("ALERT_URL", "").strip()):
         return
-    # What is known is sent at once. Staleness may wait for a connection, until the next run takes over.
+    # Outcomes are sent at once. The staleness check may wait for a connection, until the next run is due.
     has_given_up_waiting = stopping.is_set() or any(outcome.never_connected for outcome in outcomes)
     limits = Limits(project, patience=0 if has_given_up_waiting else _SECONDS_BETWEEN_RUNS)
-    while (refusal := _tell(project, specs, outcomes, started, urls)) and limits.may_wait(refusal):
+    while (refusal := _update_and_send(project, specs, outcomes, started, urls)) and limits.may_wait(refusal):
         limits.wait()
 
 
-def _tell(
+def _update_and_send(
     project: Project, specs: Sequence[Spec], outcomes: Sequence[Outcome], started: float, urls: str
 ) -> NoConnectionFree | None:
-    """Returns the refusal, if a limit of connections kept it from looking for stale pipelines."""
+    """Update the state and send alerts. Returns the error if a connection limit prevented the staleness check."""
     file = project.folder("alerts") / "state.json"
     with locked(file.with_name("lock")):
         known, unsent = _read(file)
-        known = {spec.name: known.get(spec.name, _Known()) for spec in specs}
-        were_troubled = {name for name in known if known[name].is_troubled}
+        known = {spec.name: known.get(spec.name, _PipelineState()) for spec in specs}
+        were_unhealthy = {name for name in known if known[name].is_unhealthy}
         _note_outcomes(known, outcomes, started)
         refusal = _note_staleness(known, project, specs)
-        changed = {name: now for name, now in known.items() if now.is_troubled != (name in were_troubled)}
+        changed = {name: now for name, now in known.items() if now.is_unhealthy != (name in were_unhealthy)}
         unsent = [*unsent, *([_alert(project, changed)] if changed else [])][-_KEPT_UNSENT:]
         try:
             if unsent:
@@ -90,16 +90,18 @@ def _tell(
     return refusal
 
 
-def _note_outcomes(known: Mapping[str, _Known], outcomes: Sequence[Outcome], started: float) -> None:
+def _note_outcomes(known: Mapping[str, _PipelineState], outcomes: Sequence[Outcome], started: float) -> None:
     for outcome in outcomes:
         pipeline = known.get(outcome.pipeline)
-        # A slow run ends after later ones, and its news is then old.
+        # A slow run may end after later ones, and its outcome is then outdated.
         if pipeline and outcome.state != "locked" and not started < pipeline.as_of <= time.time():
             error = f"{outcome.error[-_LONGEST_ERROR:]} {outcome.way_on} {outcome.effect}".strip()
             pipeline.error, pipeline.as_of = "" if outcome.ok else error, started
 
 
-def _note_staleness(known: Mapping[str, _Known], project: Project, specs: Sequence[Spec]) -> NoConnectionFree | None:
+def _note_staleness(
+    known: Mapping[str, _PipelineState], project: Project, specs: Sequence[Spec]
+) -> NoConnectionFree | None:
     if watched := [spec for spec in specs if spec.stale_after or known[spec.name].stale]:
         try:
             with open_warehouse(project) as cursor:
@@ -110,7 +112,7 @@ def _note_staleness(known: Mapping[str, _Known], project: Project, specs: Sequen
     return None
 
 
-def _alert(project: Project, changed: Mapping[str, _Known]) -> _Alert:
+def _alert(project: Project, changed: Mapping[str, _PipelineState]) -> _Alert:
     news = {
         name: f"{name} is failing" if now.error else f"{name} is stale" if now.stale else f"{name} has recovered"
         for name, now in changed.items()
@@ -120,7 +122,7 @@ def _alert(project: Project, changed: Mapping[str, _Known]) -> _Alert:
         for name, now in changed.items()
     ]
     paragraphs.append(f"Seen at {time.strftime('%Y-%m-%d %H:%M %Z')} in {project.root} on {socket.gethostname()}.")
-    kind = "failure" if any(now.is_troubled for now in changed.values()) else "success"
+    kind = "failure" if any(now.is_unhealthy for now in changed.values()) else "success"
     return _Alert(f"Headrace: {', '.join(news.values())}", redact("\n\n".join(paragraphs)), kind)
 
 
@@ -132,7 +134,7 @@ def _send(alerts: Sequence[_Alert], urls: str) -> None:
     for service in services:
         address, one = digest(service.url()), apprise.Apprise(service)
         for alert in (alert for alert in alerts if address not in alert.reached):
-            if not one.notify(alert.body, alert.title, alert.kind, body_format="text", timeout=_PATIENCE_SECONDS):
+            if not one.notify(alert.body, alert.title, alert.kind, body_format="text", timeout=_TIMEOUT_SECONDS):
                 failed.append(str(service.service_name))
                 break
             alert.reached.append(address)
@@ -146,7 +148,7 @@ def _send(alerts: Sequence[_Alert], urls: str) -> None:
 
 @contextmanager
 def _without_netrc() -> Iterator[None]:
-    """Apprise calls requests, which would send the `default` login of ~/.netrc to any host."""
+    """Hide ~/.netrc, whose `default` login Apprise would send to any host through requests."""
     before, os.environ["NETRC"] = os.environ.get("NETRC"), os.devnull
     try:
         yield
@@ -157,15 +159,17 @@ def _without_netrc() -> Iterator[None]:
             os.environ["NETRC"] = before
 
 
-def _read(file: Path) -> tuple[dict[str, _Known], list[_Alert]]:
+def _read(file: Path) -> tuple[dict[str, _PipelineState], list[_Alert]]:
     try:
         state = json.loads(file.read_bytes())
     except (FileNotFoundError, ValueError):  # a power cut can leave it empty
         return {}, []
-    return {name: _Known(**each) for name, each in state["known"].items()}, [_Alert(**a) for a in state["unsent"]]
+    return {name: _PipelineState(**each) for name, each in state["known"].items()}, [
+        _Alert(**a) for a in state["unsent"]
+    ]
 
 
-def _write(file: Path, known: Mapping[str, _Known], unsent: Sequence[_Alert]) -> None:
+def _write(file: Path, known: Mapping[str, _PipelineState], unsent: Sequence[_Alert]) -> None:
     new = file.with_suffix(".new")
     new.write_text(json.dumps({"known": known, "unsent": unsent}, default=asdict))
     new.replace(file)

@@ -53,7 +53,7 @@ def cron_line(*command: Path) -> str:
 
 
 def _command(root: Path) -> list[Path]:
-    """With no run_pipeline.sh it calls this Python, and so keeps no log."""
+    """The command for cron. Without run_pipeline.sh it calls this Python, and so keeps no log."""
     script = root / _SCRIPT
     if not script.exists():
         return [Path(sys.executable), root / ENTRY_POINT]
@@ -61,14 +61,16 @@ def _command(root: Path) -> list[Path]:
 
 
 def _quoted(path: Path) -> str:
-    """Cron cuts a line at a %. Some crons leave the backslash that prevents this, so it stands outside the quotes."""
+    """Quote a path for cron, which cuts a line at a %. Some crons keep the escaping backslash, so it is
+    left unquoted.
+    """
     if re.search(r"[\n\r]", str(path)):
         raise UsageError("Cron cannot take a path with a line break in it.", "Move the project.")
     return "\\%".join(shlex.quote(piece) for piece in str(path).split("%"))
 
 
 def _runs_project(line: str, root: Path) -> bool:
-    """Also after its times or arguments were edited by hand."""
+    """Whether a crontab line runs this project, even if its times or arguments were edited."""
     paths = "|".join(re.escape(_quoted(root / name)) for name in (_SCRIPT, ENTRY_POINT))
     return not line.lstrip().startswith("#") and re.search(rf"\s({paths})(\s|$)", line) is not None
 

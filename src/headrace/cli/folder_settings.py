@@ -11,17 +11,17 @@ _WAREHOUSE_SETTINGS = ("WAREHOUSE_URL", *(f"LOCAL_DB_{end}" for end in ("NAME", 
 
 
 def load_folder_env(folder: Path) -> None:
-    """Any other `.env` is some other program's, and need not even be well formed."""
+    """Load the folder's `.env` if it names a warehouse. Any other is another program's, and may be malformed."""
     path = folder / ".env"
     if not path.is_file() or not os.access(path, os.R_OK) or not _NAMES_A_WAREHOUSE.search(path.read_bytes()):
         return
     load_env(folder)
     for name in _WAREHOUSE_SETTINGS:
-        os.environ.setdefault(name, "")  # so that no piece of another address comes from the user's own `.env`
+        os.environ.setdefault(name, "")  # so that the user's own `.env` cannot fill in part of the address
 
 
 def warehouse_in_words(own_folder: Path) -> str:
-    """Without its password."""
+    """A description of the warehouse, without its password."""
     from headrace.clients.postgres.address import Address
 
     if not (address := Address.of("warehouse")):

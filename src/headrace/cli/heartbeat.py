@@ -4,7 +4,7 @@ import os
 
 from headrace.errors import HeadraceError
 
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 def ping() -> None:
@@ -15,7 +15,7 @@ def ping() -> None:
     from headrace.clients.http import Session
 
     try:
-        with Session() as session, session.get(url, timeout=_PATIENCE_SECONDS, stream=True) as response:
+        with Session() as session, session.get(url, timeout=_TIMEOUT_SECONDS, stream=True) as response:
             fault = "" if response.ok else f"it answered {response.status_code}"
     except (requests.RequestException, ValueError) as error:
         fault = type(error).__name__  # its message holds the URL's path, which is the secret

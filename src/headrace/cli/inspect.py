@@ -51,7 +51,7 @@ def inspect(workspace: Workspace, /, files: tuple[str, ...], rows: int, reading:
     from headrace.cli.inspection import checkpoint_at, inspect_checkpoint, inspect_files
     from headrace.sources.files import Files
 
-    _ = workspace.project  # its settings may hold the keys of a bucket
+    _ = workspace.project  # loads its settings, which may hold a bucket's keys
     if len(files) == 1 and (checkpoint := checkpoint_at(Path(files[0]))):
         found = inspect_checkpoint(checkpoint, rows)
     else:
@@ -64,7 +64,7 @@ def inspect(workspace: Workspace, /, files: tuple[str, ...], rows: int, reading:
 
 
 def _declaration(columns: Sequence[dict[str, Any]]) -> str:
-    """Without the columns that have no value to show their type, or a type that cannot be declared, such as `time`."""
+    """The `columns` to paste. It omits columns with no values, and types that cannot be declared, such as `time`."""
     types = {
         column["name"]: column.get("suggested_type") or _DECLARED_AS.get(column["type"].partition("(")[0])
         for column in columns

@@ -44,12 +44,12 @@ class Inspection:
     layout: dict[str, Any] = field(default_factory=dict)
     """The format, and what else the reader found: the delimiter, the header's line, the sheet."""
     rows: int = 0
-    """Those that would load."""
+    """How many rows would load."""
     rejected: int = 0
     reasons: dict[str, int] = field(default_factory=dict)
     first_rejects: list[dict[str, Any]] = field(default_factory=list)
     nulled: dict[str, int] = field(default_factory=dict)
-    """How many values were taken for gaps, by column and word."""
+    """How many values were taken for nulls, by column and word."""
     truncated: bool = False
     problems: list[str] = field(default_factory=list)
     """Why a load would fail."""
@@ -61,7 +61,7 @@ class Inspection:
 
 
 class _Lenient(Workers):
-    """Keeps aside why a file is unreadable, so that the rows before the fault can be shown."""
+    """Workers that collect errors instead of passing them on, so that the rows before an error can be shown."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -157,7 +157,7 @@ def _add_rows(found: Inspection, batches: Iterable[pa.Table], shown: int) -> Non
 
 
 def _stored(column: pa.Field, values: pa.ChunkedArray) -> tuple[pa.Field, Any]:
-    """An Arrow file may come from another program."""
+    """The column with a type that Headrace stores, since an Arrow file may come from another program."""
     return (column, values) if tag(column, "sql") else from_arrow(column.name, values)
 
 
@@ -166,7 +166,7 @@ def _texts(data: pa.Table) -> list[dict[str, str | None]]:
 
 
 def _add_rejects(found: Inspection, stages: Sequence[Checkpoint], names: dict[int, str]) -> Counter[tuple[int, str]]:
-    """Gives their counts by part and reason."""
+    """Add the stages' rejects to `found`. Returns their counts by part and reason."""
     by_part, reasons, first = Counter[tuple[int, str]](), Counter[str](), []
     for table in (table for stage in stages for table in stage.rejects()):
         by_part.update(zip(table[PART].to_pylist(), table["reason"].to_pylist(), strict=True))

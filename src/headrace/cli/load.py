@@ -27,7 +27,7 @@ class _Share(click.ParamType):  # type: ignore[type-arg]
 
 
 def _column_names(context: click.Context, parameter: click.Parameter, values: Iterable[str]) -> list[str]:
-    """People name a column as their file does."""
+    """The column names in snake case, since people type them as the file's header has them."""
     from headrace.contracts.names import snake_case
 
     return [snake_case(name) or name for value in values for name in value.split(",")]
@@ -83,6 +83,6 @@ def load(
         "into": Table(into, mode=mode or ("merge" if key else None), key=key, order_by=order_by),
         "max_rejects": max_rejects,
     }
-    # Luigi tells tasks by their class's name, and the space keeps this one apart from any project's.
+    # Luigi identifies tasks by class name, and the space prevents a clash with any project's class.
     pipeline = new_class(f"load {into}", (Pipeline,), exec_body=lambda body: body.update(declaration))
     run_and_exit(workspace, [pipeline], named=True, **flags)

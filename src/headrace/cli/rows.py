@@ -19,7 +19,7 @@ _NARROWEST_COLUMN = 16
 
 
 def print_query(cursor: Cursor, query: str) -> None:
-    """Values print as PostgreSQL spells them."""
+    """Run a query and print its rows, with the values in PostgreSQL's text format."""
     register_type(new_type(tuple(string_types), "AS_TEXT", lambda text, _: text), cursor)
     if not sys.stdout.isatty() and _copied(cursor, query):
         return
@@ -37,7 +37,7 @@ def print_query(cursor: Cursor, query: str) -> None:
 
 
 def _copied(cursor: Cursor, query: str) -> bool:
-    """COPY streams in flat memory, but takes only a single query. It refuses anything else before running it."""
+    """Stream the rows with COPY. Returns False, having run nothing, unless the SQL is a single query."""
     copy = f"COPY ({query.strip().rstrip(';')}\n) TO STDOUT (FORMAT csv, HEADER)"
     try:
         cursor.copy_expert(f"SET LOCAL extra_float_digits = 3; {copy}", sys.stdout.buffer)
@@ -47,7 +47,7 @@ def _copied(cursor: Cursor, query: str) -> bool:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Too many columns for the terminal show with one line for each value."""
+    """Print rows as a table or, if it is too wide for the terminal, with one line for each value."""
     from rich import box
     from rich.console import Console
     from rich.table import Table

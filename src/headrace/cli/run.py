@@ -62,7 +62,7 @@ def run_and_exit(
     workers: int | None = None,
     **flags: bool,
 ) -> NoReturn:
-    from headrace.cli.alerts import tell_changes
+    from headrace.cli.alerts import send_alerts
     from headrace.cli.heartbeat import ping
     from headrace.cli.summary import exit_status, print_json, print_summary
     from headrace.contracts.context import Options
@@ -72,23 +72,23 @@ def run_and_exit(
     gc.set_threshold(100_000)  # a run makes many objects and few cycles
     project, options, started = workspace.project, Options(**flags), time.time()
     require_valid_settings()
-    workspace.tell_warehouse()
+    workspace.print_warehouse()
     _warn_of_a_misspelt_warehouse()
     outcomes = run_pipelines(pipelines, project, options, named=named, workers=workers, then_exit=True)
     (print_json if as_json else print_summary)(outcomes)
     status = exit_status(outcomes)
     if not options.dry_run and not pipelines[0].adhoc:
         with _only_warning():
-            tell_changes(project, workspace.specs(), outcomes, started)
+            send_alerts(project, workspace.specs(), outcomes, started)
         if status == 0:
             with _only_warning():
                 ping()
-    gc.freeze()  # or Python walks every object once more as it exits
+    gc.freeze()  # skips a last garbage collection at exit
     raise click.exceptions.Exit(status)
 
 
 def _warn_of_a_misspelt_warehouse() -> None:
-    """Nothing would fail: the rows would just be somewhere else."""
+    """Warn of a near miss of WAREHOUSE_URL, which would silently load into the embedded warehouse."""
     from headrace.warehouse.access import is_embedded
 
     names = {name.upper(): name for name, value in os.environ.items() if value.strip()}
@@ -100,7 +100,7 @@ def _warn_of_a_misspelt_warehouse() -> None:
 
 @contextmanager
 def _only_warning() -> Iterator[None]:
-    """The exit status speaks of the data alone."""
+    """Turn errors into warnings, since the exit status is only about the data."""
     try:
         yield
     except (HeadraceError, OSError) as error:

@@ -75,7 +75,7 @@ def _prompt(cursor: "Cursor") -> None:
 
 
 def _bare(statement: str) -> str:
-    """Without its comments and what it quotes, where a semicolon ends nothing."""
+    """The statement without its comments and quoted text, in which a semicolon ends nothing."""
     return _QUOTE_OR_COMMENT.sub(lambda found: "" if found["comment"] else "_", statement).strip()
 
 
@@ -93,7 +93,7 @@ def _execute(cursor: "Cursor", query: str) -> None:
 
 
 def _cancel_on_interrupt(cursor: "Cursor", work: Callable[[], None]) -> None:
-    """Python hears no Ctrl-C while the driver waits, so the work is done in a thread."""
+    """Run `work` in a thread and cancel it on Ctrl-C, since Python handles no signal while the driver waits."""
 
     def cancel(number: int, _: object) -> None:
         signal.signal(number, signal.SIG_DFL)

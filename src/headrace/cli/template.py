@@ -24,7 +24,7 @@ _PROJECT = [
 
 
 def project_files(root: Path | None = None) -> dict[str, Path]:
-    """By their names in the project. They come from the wheel or, in an editable install, from the checkout."""
+    """The files by their names in the project, from the wheel or, in an editable install, from the checkout."""
     root = root or (IN_WHEEL if IN_WHEEL.is_dir() else PACKAGE.parents[1])
     return {path.relative_to(root).as_posix(): path for name in _PROJECT for path in files_in(root / name)}
 

@@ -25,5 +25,5 @@ def print_aligned(rows: Sequence[Sequence[str]]) -> None:
 
 
 def printable(text: str) -> str:
-    """Data may hold a terminal's control codes."""
+    """Escape terminal control codes, which data may hold."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)

@@ -14,7 +14,7 @@ from headrace.cli.template import IN_WHEEL, PACKAGE, files_in, project_files
 
 
 def own_wheel() -> tuple[str, bytes]:
-    """Its file name and content."""
+    """The wheel's file name and content."""
     installed = distribution("headrace")
     stem = f"headrace-{installed.version}"
     paths = {f"headrace/{path.relative_to(PACKAGE)}": path for path in files_in(PACKAGE)}

@@ -23,7 +23,7 @@ def when(moment: datetime) -> str:
 
 
 def shortened(text: str, length: int = 60) -> str:
-    """On one line."""
+    """The text on one line, cut to `length`."""
     text = " ".join(text.split())
     return text if len(text) <= length else text[: length - 1] + "…"
 

@@ -48,8 +48,8 @@ class Workspace:
         load_env(project.root)
         return project
 
-    def tell_warehouse(self) -> None:
-        """Outside a project it depends on the working folder, so a command says which one it uses."""
+    def print_warehouse(self) -> None:
+        """Print which warehouse is used, if outside a project, where that depends on the working folder."""
         if not self.in_project:
             click.echo(f"Warehouse: {warehouse_in_words(self.project.root)}", err=True)
 
@@ -81,11 +81,11 @@ class Workspace:
 
     @contextmanager
     def surveyed(self) -> Iterator[tuple["Cursor", list["Health"]]]:
-        """The open warehouse, and how each pipeline is doing."""
+        """A cursor on the warehouse, and each pipeline's health."""
         from headrace.engine.connection_limits import BRIEF_SECONDS, open_when_free
         from headrace.engine.health import survey
 
-        self.tell_warehouse()
+        self.print_warehouse()
         specs = self.specs() if self.in_project else None
         with open_when_free(self.project, BRIEF_SECONDS) as cursor:
             yield cursor, survey(cursor, self.project, specs)

@@ -1,1 +1,1 @@
-"""What Headrace needs of its machine: folders, locks, durable files, threads, imports and a line of progress."""
+"""Operating-system services: folders, locks, durable files, threads, imports and a progress line."""

@@ -1,4 +1,4 @@
-"""Files that outlast a power cut."""
+"""Files that survive a power cut."""
 
 import os
 from pathlib import Path
@@ -14,7 +14,7 @@ def sync(path: Path) -> None:
 
 
 def publish(draft: Path, path: Path) -> None:
-    """Rename a finished file into place. Whatever happens, `path` holds its old content or all of the new."""
+    """Rename a finished file into place, atomically and durably."""
     sync(draft)
     draft.replace(path)
     sync(path.parent)

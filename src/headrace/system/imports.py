@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib import import_module
 
 
-class _Refusal:
+class _ImportBlocker:
     def __init__(self, module: str) -> None:
         self._module = module
 
@@ -19,7 +19,7 @@ class _Refusal:
 @contextmanager
 def hidden(module: str) -> Iterator[None]:
     """Inside the block, `module` seems not to be installed, unless it has been imported already."""
-    refusal = _Refusal(module)
+    refusal = _ImportBlocker(module)
     sys.meta_path.insert(0, refusal)
     try:
         yield

@@ -1,4 +1,4 @@
-"""File locks, which the system lets go of however their holder ends."""
+"""File locks, which the system releases however their holder exits."""
 
 import fcntl
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ def locked(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[I
 
 
 def is_locked(path: Path, *, shared: bool = False) -> bool:
-    """With `shared`, a shared lock counts too."""
+    """Whether an exclusive lock is held on `path`. With `shared`, a shared lock counts too."""
     try:
         with path.open("rb") as file:
             fcntl.flock(file, (fcntl.LOCK_EX if shared else fcntl.LOCK_SH) | fcntl.LOCK_NB)

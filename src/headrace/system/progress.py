@@ -1,4 +1,4 @@
-"""Signs of life during long work: one changing line on a terminal, a plain line now and then in a log."""
+"""Progress output: one changing line on a terminal, or an occasional plain line in a log."""
 
 import os
 import sys
@@ -17,16 +17,16 @@ class Progress:
         self._terminal = _terminal()
         self._pause = 10.0 if self._terminal is None else 0.25
         self._last = time.monotonic()
-        self._told = self._last
-        self._said: dict[int, tuple[float, str]] = {}
+        self._last_notified = self._last
+        self._latest: dict[int, tuple[float, str]] = {}
 
     def show(self, text: str) -> None:
         """Say what is going on. Cheap enough to call for every batch."""
         now = time.monotonic()
-        self._said[threading.get_ident()] = (now, text)
-        text = "; ".join(said for when, said in self._said.copy().values() if now - when < 1)  # stages side by side
-        if self._listener and now - self._told >= 1:
-            self._told = now
+        self._latest[threading.get_ident()] = (now, text)
+        text = "; ".join(said for when, said in self._latest.copy().values() if now - when < 1)  # concurrent stages
+        if self._listener and now - self._last_notified >= 1:
+            self._last_notified = now
             self._listener(text)
         if now - self._last < self._pause:
             return
@@ -48,6 +48,6 @@ class Progress:
 
 
 def _terminal() -> int | None:
-    """run_pipeline.sh pipes the output to its log, and names a descriptor that still leads to the terminal."""
+    """The terminal's descriptor, or None. run_pipeline.sh pipes the output to its log, and names another descriptor."""
     descriptor = int(os.environ.get("HEADRACE_TERMINAL_FD", "2"))
     return descriptor if os.isatty(descriptor) else None

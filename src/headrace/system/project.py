@@ -1,4 +1,4 @@
-"""Where a project keeps its things."""
+"""A project's root and its data folders."""
 
 import os
 from dataclasses import dataclass

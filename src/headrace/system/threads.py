@@ -1,4 +1,4 @@
-"""Work on batches side by side, in order and in flat memory."""
+"""Running jobs on batches concurrently, with ordered results and bounded memory."""
 
 import os
 from collections import deque
@@ -16,7 +16,7 @@ _ROWS_WORTH_THREADS = 3000
 
 @dataclass(frozen=True)
 class Done(Generic[T]):
-    """A result that keeps its place among jobs."""
+    """An already computed result, which keeps its position among jobs."""
 
     result: T
 
@@ -47,7 +47,7 @@ def _result(job: Future[T] | Done[T]) -> T:
 
 
 def in_threads(jobs: Iterable[Callable[[], T]], threads: int = THREADS) -> Iterator[T]:
-    """For jobs that spend their time in Arrow or NumPy, which let other threads run."""
+    """Run jobs in threads, in order. For jobs that spend their time in Arrow or NumPy, which release the GIL."""
     pool, is_interrupted = ThreadPoolExecutor(threads), False
     try:
         yield from in_order(pool.submit, jobs, threads + 1)
@@ -67,7 +67,7 @@ class Workers:
         self._threads = threads
 
     def for_rows(self, rows_per_job: float) -> "Workers":
-        """Threads that call Arrow on a few rows at a time spend more on taking turns than they save."""
+        """These workers, or a single thread if jobs are so small that contention costs more than threads save."""
         return self if type(self) is not Workers or rows_per_job > _ROWS_WORTH_THREADS else Workers(1)
 
     def run(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
@@ -75,5 +75,5 @@ class Workers:
         return in_threads(jobs, self._threads)
 
     def run_then(self, jobs: Iterable[Callable[[], T]], step: Callable[[T], U]) -> Iterator[U]:
-        """Pass each result through `step`, which calls the user's functions. Those need not be safe in threads."""
+        """Pass each result through `step` on this thread, since the user's functions need not be thread-safe."""
         return map(step, self.run(jobs))

@@ -1,4 +1,4 @@
-"""Charts of a pipeline's runs. Places are in percent of the plot, so that it stretches to any width."""
+"""Charts of a pipeline's runs. Coordinates are in percent of the plot, so that it stretches to any width."""
 
 import math
 from collections.abc import Sequence
@@ -51,7 +51,7 @@ class Chart:
 
     @property
     def marks(self) -> list[Mark]:
-        """Runs stand at even steps, however far apart they were."""
+        """The runs' positions, evenly spaced whatever the time between them."""
         return [
             Mark(round((index + 0.5) * 100 / len(self.runs), 2), self._y(run), run)
             for index, run in enumerate(self.runs)

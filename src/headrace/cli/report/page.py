@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from headrace import __version__
 from headrace.cli.report.charts import Chart, rows_chart, seconds_chart
+from headrace.cli.report.dependency_graph import DependencyGraph
 from headrace.cli.report.profiles import Profile, profiles
-from headrace.cli.report.wiring import Wiring
 from headrace.cli.wording import ago, counted, shortened, values_of, when
 from headrace.cli.workspace import Workspace
 from headrace.clients.postgres.connection import Cursor
@@ -48,7 +48,9 @@ class Section:
 
 
 def render(cursor: Cursor, healths: Sequence[Health], workspace: Workspace) -> str:
-    wiring = Wiring.of(workspace.pipelines if workspace.in_project else [], [health.owner for health in healths])
+    graph = DependencyGraph.of(
+        workspace.pipelines if workspace.in_project else [], [health.owner for health in healths]
+    )
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -63,7 +65,7 @@ def render(cursor: Cursor, healths: Sequence[Health], workspace: Workspace) -> s
         title=workspace.project.root.name if workspace.in_project else "Warehouse",
         now=datetime.now(UTC),
         version=__version__,
-        wiring=wiring,
+        graph=graph,
         sections={health.owner: _section(cursor, health) for health in healths},
         troubled=[health.name for health in healths if health.needs_attention],
         not_run=[health.name for health in healths if not health.last_success],

@@ -1,4 +1,4 @@
-"""Each column's profile, and how it moved since the load before."""
+"""Each column's profile, and how it changed since the previous load."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
@@ -18,7 +18,7 @@ class Column(NamedTuple):
     name: str
     type: str
     missing: float
-    """In percent."""
+    """The share of missing values, in percent."""
     missing_text: str
     range: list[str]
     moves: list[str]
@@ -28,15 +28,15 @@ class Profile(NamedTuple):
     subject: str
     """Which rows it describes."""
     compared: str
-    """The heading of the columns' moves. Empty when there is nothing to compare with."""
+    """The heading above the columns' changes. Empty when there is nothing to compare with."""
     columns: list[Column]
     gone: list[str]
 
 
 def profiles(cursor: Cursor, loads: Sequence[tuple[datetime, Outcome]], ledger: Ledger) -> list[Profile]:
-    """That of the table, unless the last load read all that it holds. Then that of the last load.
+    """The table's profile, unless the last load read every row, and then the last load's profile.
 
-    A mirror's changed parts are an arbitrary cut through it, so only its whole loads are shown, and compared.
+    A mirror's changed parts are an arbitrary subset, so only its full loads are shown and compared.
     """
     is_mirror = MODES[ledger.last_load.mode].equals_source
     found = []
@@ -89,7 +89,7 @@ def _missing(column: Mapping[str, Any]) -> float:
 
 
 def _missing_text(column: Mapping[str, Any]) -> str:
-    """0% and 100% are never the result of rounding."""
+    """The share of missing values as text. 0% and 100% are never the result of rounding."""
     share = _missing(column)
     if share in (0, 100):
         return f"{share:.0f}%"

@@ -1,4 +1,4 @@
-"""The graph, laid out as rows: each pipeline below what it comes after."""
+"""The dependency graph, laid out as rows: each pipeline below those that it runs after."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,12 +21,12 @@ class Arc(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Wiring:
+class DependencyGraph:
     after: dict[Node, list[Node]]
-    """In the order of the rows."""
+    """Each node's dependencies, in the order of the rows."""
 
     @classmethod
-    def of(cls, pipelines: Sequence[type[Pipeline]], owners: Sequence[Owner]) -> "Wiring":
+    def of(cls, pipelines: Sequence[type[Pipeline]], owners: Sequence[Owner]) -> "DependencyGraph":
         after: dict[Node, list[Node]] = {}
 
         def place(task: Any) -> Node:
