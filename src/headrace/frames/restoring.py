@@ -54,7 +54,9 @@ def _type_of_gaps(field: pa.Field, dtype: object, sources: list[pa.Field]) -> pa
     for source in sources:
         if not is_exact(source) and pd.Series(to_array(source, pa.nulls(0, source.type))).dtype == dtype:
             return tagged(source.with_name(field.name), made="gaps")
-    return pa.field(field.name, pa.null()) if pa.types.is_string(field.type) else tagged(field, made="gaps")
+    if pa.types.is_string(field.type) and not tag(field, "sql"):
+        return pa.field(field.name, pa.null())
+    return tagged(field, made="gaps")
 
 
 def _hides_its_type(field: pa.Field) -> bool:
