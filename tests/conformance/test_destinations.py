@@ -3,8 +3,8 @@
 import pytest
 
 from headrace import Files
-from headrace.engine.commit import Commit
 from headrace.engine.stages.load import Load
+from headrace.engine.target import Target
 from support.conformance import DESTINATIONS, as_csv, holds_anywhere, people, run_killed, texts
 
 FOLDER = Files("in/*.csv")
@@ -24,7 +24,7 @@ def test_a_repeat_changes_nothing(project, adapter):
 
 
 def test_a_kill_at_any_step_loses_and_doubles_nothing(project, adapter):
-    for last, step in enumerate([(Commit, "record"), (Load, "write"), (Commit, "record"), (Load, "finish")], 3):
+    for last, step in enumerate([(Target, "record"), (Load, "write"), (Target, "record"), (Load, "finish")], 3):
         project.write(f"in/{last}.csv", as_csv(people(last)))
         run_killed(project, step, FOLDER, adapter.into)
         project.load(FOLDER, adapter.into)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from headrace import ClickHouseTable, Database, Files, Setting, Source, Text
 from headrace.destinations.clickhouse.session import Session
-from headrace.engine.commit import Commit
+from headrace.engine.target import Target
 from headrace.errors import HeadraceError, UsageError
 from support.clickhouse import PASSWORD, ClickHouse
 from support.postgres import free_port
@@ -387,7 +387,7 @@ def run_until_killed(project, source, into, statements):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Session, "run", counted)
-        patch.setattr(Commit, "record", record)
+        patch.setattr(Target, "record", record)
         assert project.run(source, into).error in ("Killed.", "")
     return left >= 0
 

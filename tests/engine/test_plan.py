@@ -56,7 +56,7 @@ def test_what_each_mode_reads_drops_and_replaces(listed, mode, info, read, dropp
         ({"code": "new"}, [1, 2, 3], {1, 2, 3}),
         ({"condition": "edited"}, [1, 2, 3], {1, 2, 3}),
         ({"select": Selection(every_part=True)}, [1, 2, 3], {1, 2, 3}),
-        ({"select": Selection(every_part=True, held=frozenset({2}))}, [1, 3], {1, 3}),
+        ({"select": Selection(every_part=True, held=frozenset({"b"}))}, [1, 3], {1, 3}),
         ({"select": Selection(all_or_none=True)}, [], set()),
         ({"condition": "missing"}, [4, 5, 6], set()),
         ({"last_load": LoadState(sample=True)}, [4, 5, 6], set()),
@@ -97,7 +97,7 @@ def test_the_rows_of_a_plain_transform_give_way_too():
     ("options", "state"),
     [
         ({}, "after"),
-        ({"select": Selection(held=frozenset({4}))}, "before"),
+        ({"select": Selection(held=frozenset({"d"}))}, "before"),
         ({"held": {"e": HeadraceError("Unreadable.")}}, "before"),
         ({"faults": [HeadraceError("Down.")], "condition": "missing"}, None),
     ],

@@ -1,6 +1,7 @@
 """A source of several streams: a ledger and a state for each, and one transaction for all."""
 
 import json
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from headrace import Destination, Source, Table, rowwise
 from headrace.contracts.parts import Part
 from headrace.contracts.streams import Listing, Rows, Session, Stream, StreamInfo
+from headrace.destinations.base import Prepared
 
 
 class Shop(Source):
@@ -105,3 +107,58 @@ def test_a_new_state_commits_without_rows(project, warehouse, shop):
 
 def test_one_table_takes_no_source_of_several(project):
     assert project.run(Shop(one={}, two={})).error == "The source has several tables, and Table takes one."
+
+
+@pytest.fixture
+def snapshots(monkeypatch):
+    """Makes a session unreadable once it is released, as that of a database is."""
+    streams, read = ShopSession.streams, ShopStream.read
+
+    def tied_streams(session):
+        for stream in (made := streams(session)):
+            stream.session = session
+        return made
+
+    def read_in_snapshot(stream, parts, *, remote):
+        assert stream.session.can_read
+        return read(stream, parts, remote=remote)
+
+    monkeypatch.setattr(ShopSession, "streams", tied_streams)
+    monkeypatch.setattr(ShopStream, "read", read_in_snapshot)
+    monkeypatch.setattr(ShopSession, "release", lambda session: setattr(session, "can_read", False))
+
+
+def test_a_forced_run_reads_every_stream_before_the_snapshot_ends(project, snapshots):
+    shop = Shop(**{name: {"a": [{"n": 1}]} for name in "abcd"})
+    assert [project.load(shop, Tables(), force=True).read for _ in range(3)] == [4, 4, 4]
+
+
+def test_a_held_part_stays_out_when_the_source_is_opened_again(project, warehouse, snapshots):
+    class Appended(Destination):
+        def for_stream(self, stream):
+            return Table(stream.name, mode="append")
+
+    shop = Shop(one={"a": [{"n": 0}], "b": [{"n": 1}]})
+    fails_on_zero = rowwise(lambda rows: rows.assign(share=1 // int(rows["n"].min())))
+    outcome = project.run(shop, Appended(), transform=fails_on_zero, timeout=10)
+    assert (outcome.only_held, shop.events.count("open"), warehouse.texts("one")) == (True, 2, [("1", "1")])
+
+
+def test_a_mark_before_a_write_commits_no_rows_of_another_stream(project, warehouse):
+    class Outside(Destination):
+        @contextmanager
+        def prepare(self, change):
+            yield Prepared(notes_meanwhile={"unfinished": True} if change.ledger.owner else None)
+
+        def apply(self, change):
+            assert not change.ledger.owner
+
+    class Mixed(Destination):
+        def for_stream(self, stream):
+            return Table("one", mode="append") if stream.name == "one" else Outside()
+
+    shop = Shop(one={"a": [{"n": 1}]}, two={"a": [{"n": 1}]})
+    project.load(shop, Mixed())
+    shop.tables["one"]["b"] = shop.tables["two"]["b"] = [{"n": 2}]
+    assert "AssertionError" in project.run(shop, Mixed()).error
+    assert warehouse.column("SELECT n FROM one") == [1]

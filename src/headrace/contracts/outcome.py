@@ -53,15 +53,14 @@ class Outcome:
     samples: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     """In a dry run, a few of the rows that would be "added", "removed", "updated" and "rejected"."""
 
-    def reset(self) -> None:
-        """Forget a try that was given up. The lists of notes and guards stay the same objects, which contexts share."""
-        self.notes.clear()
-        self.guards.clear()
+    def reset(self, notes: Sequence[str] = (), guards: Sequence[str] = ()) -> None:
+        """Discard an abandoned attempt, but for these notes and guards. Their lists are shared with the context."""
+        self.notes[:], self.guards[:] = notes, guards
         new = Outcome(self.pipeline, rows=self.rows, dry_run=self.dry_run, notes=self.notes, guards=self.guards)
         vars(self).update(vars(new))
 
     def add(self, streams: Sequence["Outcome"]) -> None:
-        """Take in what the loads of its streams did."""
+        """Sum up the outcomes of its streams."""
         for name in ("read", "rejected", "passed", "transformed", "added", "removed", "updated"):
             setattr(self, name, sum(getattr(each, name) for each in streams))
         self.reasons = dict(sum((Counter(each.reasons) for each in streams), Counter[str]()).most_common())

@@ -5,9 +5,9 @@ lock > connect > open the source > list each stream > plan > Extract, Validate, 
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -18,11 +18,10 @@ from headrace.contracts.parts import NeedsEveryPart, PartsHeld, in_stream
 from headrace.contracts.streams import Session
 from headrace.engine import history
 from headrace.engine.checkpoints.purge import purge_checkpoints
-from headrace.engine.commit import Commit, committing
+from headrace.engine.commit import committing
 from headrace.engine.connection_limits import Limits
 from headrace.engine.failures import combined, describe
 from headrace.engine.interrupts import Interrupted, interruptible
-from headrace.engine.plan import Selection
 from headrace.engine.target import Target
 from headrace.engine.turns import Turn
 from headrace.errors import HeadraceError, NoConnectionFree, TransientError
@@ -37,6 +36,7 @@ from headrace.warehouse.access import open_warehouse
 from headrace.warehouse.ledger import LedgerMoved
 
 if TYPE_CHECKING:
+    from headrace.engine.checkpoints.checkpoint import Steps
     from headrace.engine.stages.flow import Flow
     from headrace.engine.stages.load import Load
 
@@ -52,14 +52,14 @@ class Job:
     options: Options
     progress: Progress
     run_stages: "Callable[[Flow], None]"
-    """Has the flow's stages run in their order, as Luigi's tasks, and raises what stops them."""
+    """Runs the flow's stages as Luigi tasks, and raises their error."""
     even_if_not_due: bool
     workers: int | None
     """Sets the number of slots in a run that overlaps another. None if it needs no slots."""
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def run(self) -> Outcome:
-        """Whatever goes wrong is in the outcome."""
+        """Raises nothing: a failure is reported in the outcome."""
         self._outcome = outcome = Outcome(self.spec.name, dry_run=self.options.dry_run)
         self._must_record = False
         self._turn = Turn(self.project, self.spec.owner, self.workers)
@@ -68,8 +68,8 @@ class Job:
             try:
                 self._turn.lock()
                 with interruptible(self.spec.timeout):
-                    cursor = self._connect_and_update(connected)
-            except (Exception, Interrupted) as error:  # noqa: BLE001 - whatever it is, it is this pipeline's alone
+                    cursor = self._connect_with_retries(connected)
+            except (Exception, Interrupted) as error:  # noqa: BLE001 - it must not stop the other pipelines
                 describe(error, outcome)
             outcome.finish((datetime.now(UTC) - self.started).total_seconds())
             self.progress.clear()
@@ -77,8 +77,8 @@ class Job:
                 history.record_end(self.project, self.spec.owner, outcome, self.started, cursor, connected.close)
         return outcome
 
-    def _connect_and_update(self, connected: ExitStack) -> Cursor:
-        """Starts again after a fault that may pass. A try that succeeds leaves its connection in `connected`."""
+    def _connect_with_retries(self, connected: ExitStack) -> Cursor:
+        """Connect, and run if it is due. The attempt that succeeds leaves its connection open in `connected`."""
         outcome, source, failures = self._outcome, self.spec.source, 0
         limits = Limits(self.project, source.connection_name())
         while True:
@@ -90,7 +90,7 @@ class Job:
                     outcome.never_connected = False
                     is_due = self._must_record or self.even_if_not_due
                     if is_due or history.is_due(cursor, self.spec, self.started, outcome):
-                        self._begin(cursor)
+                        self._start(cursor)
                     connected.push(stack.pop_all())
                     return cursor
             except TransientError as error:
@@ -109,7 +109,7 @@ class Job:
                 failures += 1
 
     def _wait_for_a_connection(self, limits: Limits, refusal: NoConnectionFree) -> None:
-        self._turn.take_slot()  # or each tick of cron would add to those that wait
+        self._turn.take_slot()  # limits how many of cron's runs can pile up here
         self._outcome.reset()
         self._outcome.never_connected = not self._must_record
         self.progress.show(f"waiting for a connection: {redact(refusal.problem)}")
@@ -118,7 +118,7 @@ class Job:
         except Interrupted as interrupted:
             raise Interrupted(f"{interrupted} It was waiting for a connection. {refusal.problem}") from None
 
-    def _begin(self, cursor: Cursor) -> None:
+    def _start(self, cursor: Cursor) -> None:
         spec, outcome = self.spec, self._outcome
         self._turn.take_slot()
         self._must_record = not self.options.dry_run
@@ -133,128 +133,122 @@ class Job:
             self._update(context, address, code_fingerprint(spec, context.mode, self.project.root))
 
     def _update(self, context: Context, address: str, code: str) -> None:
-        """Starts again, with another selection of parts or newer ledgers, until a load goes through.
+        """Open the source and load it. It is opened again if a ledger has moved, or a restart needs a new snapshot."""
+        self._read_in_full: set[str] = set()
+        self._held: defaultdict[str, dict[str, HeadraceError]] = defaultdict(dict)  # by stream and part
+        moves = 0
+        while True:
+            try:
+                with closing(self.spec.source.open(context)) as session:
+                    targets = [Target(stream, self.spec, context, address, code) for stream in session.streams()]
+                    try:
+                        listed = self._list(targets)
+                        if self._plan_and_load(context, session, listed):
+                            self._finish(listed)
+                            return
+                    finally:
+                        counts = [each.rows for each in targets if each.rows is not None]
+                        self._outcome.rows = sum(counts) if counts else None
+            except LedgerMoved:
+                if (moves := moves + 1) == _TRIES_AGAINST_OTHER_RUNS:
+                    raise
+                self._held.clear()
+            self._outcome.reset()
 
-        It keeps the session and its listings for that, unless the session has already ended its snapshot.
-        """
-        outcome, moves = self._outcome, 0
-        selections: defaultdict[str, Selection] = defaultdict(lambda: Selection(every_part=self.options.force))
-        held: list[HeadraceError] = []
-        session = None
-        with ExitStack() as opened:
-            while True:
-                try:
-                    if session is None:
-                        session = opened.enter_context(closing(self.spec.source.open(context)))
-                        targets = [Target.of(stream, self.spec, context, address, code) for stream in session.streams()]
-                        outcome.rows = _rows(each.rows for each in targets)
-                        listed = self._list(targets, selections)
-                        notes, guards = outcome.notes.copy(), outcome.guards.copy()
-                    commits = [Commit(each, each.plan(selections[each.name])) for each in listed]
-                    self._load(context, session, commits)
-                    outcome.rows = _rows(each.rows for each in targets)
-                    break
-                except NeedsEveryPart as restart:
-                    assert not selections[restart.stream].every_part
-                    selections[restart.stream] = replace(selections[restart.stream], every_part=True)
-                except PartsHeld as restart:
-                    held += restart.errors.values()
-                    if not next(
-                        each for each in listed if each.name == restart.stream
-                    ).context.mode.parts_are_independent:
-                        raise combined(held) from None
-                    selection = selections[restart.stream]
-                    selections[restart.stream] = replace(selection, held=selection.held.union(restart.errors))
-                except LedgerMoved:
-                    if (moves := moves + 1) == _TRIES_AGAINST_OTHER_RUNS:
-                        raise
-                    session = None
-                outcome.reset()
-                if session and session.can_read:
-                    outcome.notes += notes  # the listings made them, and only once
-                    outcome.guards += guards
-                else:
-                    opened.close()
-                    session, held = None, []
-                    selections.update({name: replace(each, held=frozenset()) for name, each in selections.items()})
-            for commit in commits if not self.options.dry_run else ():
-                commit.target.stream.committed([*commit.parts, *commit.plan.unchanged])
-        if errors := [*(error for each in listed for error in each.listing.errors), *held]:
-            exists = outcome.changed or all(each.plan.ledger.owner and not each.plan.starts_over for each in commits)
-            outcome.only_held = exists and not any(each.listing.faults for each in listed)
-            raise combined(errors)
+    def _reads_in_full(self, stream: str) -> bool:
+        return self.options.force or stream in self._read_in_full
 
-    def _list(self, targets: Sequence[Target], selections: defaultdict[str, Selection]) -> list[Target]:
-        """The streams whose stamps do not show that they are unchanged, each with its listing."""
+    def _list(self, targets: Sequence[Target]) -> list[Target]:
+        """List the parts of the streams whose stamps have changed, and return those streams."""
         self.progress.show("looking for changes")
-        targets = [each for each in targets if each.may_have_changed() or selections[each.name].every_part]
+        targets = [each for each in targets if each.may_have_changed() or self._reads_in_full(each.name)]
         for target in targets:  # first, so that no open snapshot waits for the warehouse
             target.read_parts()
-        with importing_meanwhile(self._worth_importing(targets)):
+        with importing_meanwhile(_worth_importing(self.spec, targets)):
             for target in targets:
                 target.list_parts()
                 if target.listing.errors and not target.context.mode.parts_are_independent:
                     raise combined(target.listing.errors)
         return targets
 
-    def _worth_importing(self, targets: Sequence[Target]) -> list[str]:
-        """What a server's scan leaves time to import: all on a first load, and the stages while the scan is long."""
-        scanned = [each for each in targets if each.stream.info.parts_are_slices]
-        is_first = any(each.condition == "missing" or not each.ledger.owner for each in scanned)
-        if not is_first and sum(each.ledger.rows or 0 for each in scanned) < _ROWS_OF_A_LONG_SCAN:
-            return []
-        return [
-            "headrace.engine.stages.flow",
-            *["headrace.frames.transformer"] * bool(is_first and self.spec.functions),
-        ]
+    def _plan_and_load(self, context: Context, session: Session, targets: Sequence[Target]) -> bool:
+        """Plan again, with more parts or fewer, until a load goes through. False if the snapshot ends before that."""
+        notes, guards = context.notes.copy(), context.guards.copy()  # from the listings, which are not repeated
+        while True:
+            try:
+                for target in targets:
+                    target.make_plan(every_part=self._reads_in_full(target.name), held=self._held[target.name])
+                self._load(context, session, targets)
+                return True
+            except NeedsEveryPart as restart:
+                assert not self._reads_in_full(restart.stream)
+                self._read_in_full.add(restart.stream)
+                self._held[restart.stream].clear()  # they may fit the new types
+            except PartsHeld as restart:
+                [target] = (each for each in targets if each.name == restart.stream)
+                if not target.context.mode.parts_are_independent:
+                    raise combined(list(restart.errors.values())) from None
+                self._held[target.name] |= {target.plan.names[part]: error for part, error in restart.errors.items()}
+            if not session.can_read:
+                return False
+            self._outcome.reset(notes, guards)
 
-    def _load(self, context: Context, session: Session, commits: Sequence[Commit]) -> None:
+    def _load(self, context: Context, session: Session, targets: Sequence[Target]) -> None:
         """Pass the streams that have rows to change through the stages, and commit them all."""
-        if not (changing := [each for each in commits if each.plan.has_rows_to_change]):
+        if not (changing := [each for each in targets if each.plan.has_rows_to_change]):
             session.release()
-            list(self._commit(context, commits, []))
+            list(self._commit(context, targets, []))
             return
         from headrace.engine.cluster import workers_for
         from headrace.engine.stages.flow import Flow
         from headrace.engine.stages.load import Load
 
         with workers_for(self.spec, self.project.root) as workers:
-            loads = [Load(each, each.target.work(each.plan, workers)) for each in changing]
-            flow = Flow(session, loads, lambda: self._commit(context, commits, loads))
+            loads = [Load(each, workers) for each in changing]
             try:
-                with closing(flow):
+                with closing(Flow(session, loads, lambda: self._commit(context, targets, loads))) as flow:
                     self.run_stages(flow)
             finally:
-                self._outcome.add([load.outcome() for load in loads])
+                self._outcome.add([load.outcome for load in loads])
 
-    def _commit(
-        self, context: Context, commits: Sequence[Commit], loads: "Sequence[Load]"
-    ) -> Generator[None, None, None]:
+    def _commit(self, context: Context, targets: Sequence[Target], loads: "Sequence[Load]") -> "Steps":
         """One transaction for the rows, rejects and ledgers of all streams.
 
         It pauses once, between writing the rows and recording them, as it may begin before the last batch is made.
         """
         for load in loads:
             load.begin()
-        if recorded := [each for each in commits if each.plan.changes_ledger]:
-            with committing(context, [each.plan.ledger for each in recorded]) as generation:
-                for load in loads:
-                    with in_stream(load.name):
-                        load.write()
-                yield
-                for load in loads:
-                    with in_stream(load.name):
-                        load.record(generation)
-                for commit in recorded:
-                    if not commit.plan.has_rows_to_change:
-                        commit.record(generation)
+        if not (recorded := [each for each in targets if each.plan.changes_ledger]):
+            return
+        with committing(context, [each.ledger for each in recorded]) as generation:
+            for load in sorted(loads, key=lambda each: each.into.transactional):  # `mark_unfinished` commits
+                with in_stream(load.name):
+                    load.write()
+            yield
+            for load in loads:
+                with in_stream(load.name):
+                    load.record(generation)
+            for target in recorded:
+                if not target.plan.has_rows_to_change:
+                    target.record(generation, target.ledger.last_load, target.ledger.rows)
         for load in loads:
             load.finish()
-        for commit in commits:
-            if not commit.plan.changes_ledger:
-                commit.keep_stamp()
+
+    def _finish(self, targets: Sequence[Target]) -> None:
+        """Tell the streams of the commit, and then fail if any part was left out."""
+        if not self.options.dry_run:
+            for target in targets:
+                target.committed()
+        if errors := [error for each in targets for error in (*each.listing.errors, *self._held[each.name].values())]:
+            exists = self._outcome.changed or all(each.ledger.owner and not each.plan.starts_over for each in targets)
+            self._outcome.only_held = exists and not any(each.listing.faults for each in targets)
+            raise combined(errors)
 
 
-def _rows(counts: Iterable[int | None]) -> int | None:
-    known = [each for each in counts if each is not None]
-    return sum(known) if known else None
+def _worth_importing(spec: Spec, targets: Sequence[Target]) -> list[str]:
+    """The modules to import while a database is scanned: all on a first load, and the stages during a long scan."""
+    scanned = [each for each in targets if each.stream.info.parts_are_slices]
+    is_first = any(each.condition == "missing" or not each.ledger.owner for each in scanned)
+    if not is_first and sum(each.ledger.rows or 0 for each in scanned) < _ROWS_OF_A_LONG_SCAN:
+        return []
+    return ["headrace.engine.stages.flow", *(["headrace.frames.transformer"] if is_first and spec.functions else [])]

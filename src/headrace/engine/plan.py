@@ -28,8 +28,8 @@ class Selection:
     every_part: bool = False
     all_or_none: bool = False
     """If any part has changed, all are read."""
-    held: frozenset[int] = frozenset()
-    """Parts that failed in this run, and are left out."""
+    held: frozenset[str] = frozenset()
+    """The names of the parts that failed in this run, and are left out."""
     may_lose_rows: bool = False
 
 
@@ -41,7 +41,7 @@ class Plan:
     code: str
     """The fingerprint of the pipeline's code."""
     known: Mapping[str, Part]
-    """The ledger's parts that still count, under the names that they have now."""
+    """The ledger's valid parts, under the names that they have now."""
     read: Sequence[Part]
     """The parts to read, with their ids."""
     unchanged: Sequence[Part]
@@ -52,14 +52,14 @@ class Plan:
     """Parts that have left the source, and leave the ledger with their rejects."""
     forgotten: Sequence[Part]
     """Parts that leave the ledger, and keep their rows and rejects."""
-    held: Collection[int]
+    held: Collection[str]
     protected: Mapping[int, str]
     """The names of the parts that are read again, and may not lose a row."""
     is_one_set: bool
     """The parts are slices of the rows that the source has now, and not arrivals that each stand alone."""
     replaces_sample: bool
     starts_over: bool
-    """Nothing in the ledger holds any more."""
+    """The whole ledger is invalid: the destination is missing, or holds only a sample."""
     has_rows_to_change: bool
 
     @property
@@ -70,6 +70,10 @@ class Plan:
     def loads_everything(self) -> bool:
         """No part is held, or missing from the listing through a fault."""
         return not self.held and not self.listing.errors
+
+    @property
+    def stores_stamp(self) -> bool:
+        return self.loads_everything and not self.listing.is_volatile
 
     @property
     def stream_state(self) -> Any:
@@ -95,7 +99,7 @@ class Plan:
 
     @cached_property
     def replaced(self) -> Collection[int] | None:
-        """The parts whose stored rows give way. None for all the rows."""
+        """The parts whose stored rows are replaced. None for all the rows."""
         if self.replaces_sample or (self.mode.equals_source and self.is_complete):
             return None
         if self.mode.upserts:
@@ -105,7 +109,7 @@ class Plan:
 
     @property
     def earlier(self) -> LoadState:
-        """What earlier loads have settled. A full read of a mirror ignores it."""
+        """The names and types from earlier loads. A full read of a mirror ignores them."""
         return LoadState() if self.starts_over or self.replaced is None else self.ledger.last_load
 
 
@@ -120,7 +124,7 @@ def make_plan(listing: Listing, info: StreamInfo, loaded: Loaded, mode: Mode, co
     reads_all = select.every_part or loaded.condition == "edited" or (select.all_or_none and bool(changed or gone))
     wanted = [part for part in listing.parts if reads_all or part.name in changed]
     others = [] if reads_all else [part for part in listing.parts if part.name not in changed]
-    read = [part for part in _with_ids(wanted, known, ledger.last_part, code) if part.id not in select.held]
+    read = [part for part in _with_ids(wanted, known, ledger.last_part, code) if part.name not in select.held]
     is_protected = mode.keeps_every_row and not select.may_lose_rows and not starts_over
     return Plan(
         ledger,
@@ -151,7 +155,7 @@ def _renamed(parts: Mapping[str, Part], renamed: Mapping[str, str]) -> dict[str,
 
 
 def _changed(listed: Sequence[Part], known: Mapping[str, Part], code: str, *, with_later: bool) -> set[str]:
-    """`with_later` adds the parts after one that is read again, which must have the last word again."""
+    """`with_later` adds the parts after one that is read again, so that their rows still win a merge."""
     changed = {
         part.name
         for part in listed

@@ -1,4 +1,4 @@
-"""A load that begins in a thread while its rows are still being made, and is committed in its turn."""
+"""A load that begins in a thread while its rows are still being made, and is committed by the Load task."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -32,10 +32,10 @@ class EarlyLoad:
     def commit(self) -> bool:
         """False if the load must be done again."""
         error = self._applying.exception()
-        if error and self._stands(error):
-            if self._load.counts and not self._connection.closed:
+        if error and self._is_final(error):
+            if not self._connection.closed:
                 with in_stream(self._load.name):
-                    self._load.counts.settle()  # too many rejects are named before the other guards that they set off
+                    self._load.counts.count_once()  # report too many rejects, and not a guard that they set off
             raise error
         if error or not self._rows.holds:
             self.close()
@@ -43,11 +43,8 @@ class EarlyLoad:
         list(self._steps)
         return True
 
-    def _stands(self, error: BaseException) -> bool:
-        """Whether a load in its turn would end so too.
-
-        That one spends none of a statement's time limit on waiting for rows.
-        """
+    def _is_final(self, error: BaseException) -> bool:
+        """Whether a load that began last would fail too. Only this one can time out while it waits for rows."""
         if self._connection.closed:
             return not isinstance(error, PreviewInvalid)
         return self._rows.was_read and self._rows.holds and not isinstance(error.__cause__, QueryCanceled)

@@ -49,7 +49,7 @@ class Flow:
         """Work until that stage's checkpoint is in place, or raise what stops it."""
         if stage != EXTRACT:
             for each in self.streams:  # so that the snapshot ends before any function runs
-                if not each.checkpoints[EXTRACT].is_sound():
+                if each.load.work.context.options.force or not each.checkpoints[EXTRACT].is_sound():
                     each.write(EXTRACT)
             self._session.release()
         stream.write(stage)
@@ -62,7 +62,7 @@ class Flow:
             list(self._commit())
         for each in self.streams:
             with suppress(OSError), each.checkpoints[LOAD].writer() as out:  # a full disk must not undo the commit
-                out.facts.update(asdict(each.load.outcome()))
+                out.facts.update(asdict(each.load.outcome))
 
     def close(self) -> None:
         for each in self.streams:

@@ -12,14 +12,15 @@ from headrace.contracts.outcome import SAMPLE_ROWS, Outcome
 from headrace.contracts.parts import WHOLE, Restart, in_stream
 from headrace.destinations.base import Applied, Change, Scope
 from headrace.engine.checkpoints.checkpoint import Checkpoint
-from headrace.engine.commit import Commit
 from headrace.engine.stages.extract import excluded_columns
 from headrace.engine.stages.merge_rejects import prune_rejects
 from headrace.engine.stages.row_counts import RowCounts
+from headrace.engine.target import Target
 from headrace.engine.work import Work
 from headrace.errors import GuardError
 from headrace.pipeline.fingerprint import settings_version
 from headrace.settings import setting_digests
+from headrace.system.threads import Workers
 from headrace.warehouse import rejects
 from headrace.warehouse.runs import forget_profiles
 
@@ -27,45 +28,43 @@ from headrace.warehouse.runs import forget_profiles
 class Load:
     """The job calls `begin`, then `write` and `record` in its transaction, and then `finish`."""
 
-    def __init__(self, commit: Commit, work: Work) -> None:
-        self.work, self.name = work, work.stream.info.name
-        self.into = commit.target.into
-        self._commit = commit
-        self.counts: RowCounts | None = None
-        self._applied = Applied()
-        self._effect = ""
-        self._is_committed = False
+    def __init__(self, target: Target, workers: Workers) -> None:
+        self._target, self.name, self.into = target, target.name, target.into
+        # A table's rows have their types, and its open snapshot must not wait for the warehouse.
+        is_typed = target.stream.info.parts_are_slices
+        text_columns = () if is_typed else self.into.text_columns(target.context, target.ledger)
+        key, order_by = self.into.required_columns(), self.into.ordering_columns()
+        self.work = Work(target.spec, target.context, target.stream, target.plan, workers, key, order_by, text_columns)
+        self.outcome = Outcome(self.name)
 
     def take(self, raw: Checkpoint, validated: Checkpoint, transformed: Checkpoint) -> None:
         """The earlier stages' checkpoints, which may still be growing."""
-        self.counts = self._counts = RowCounts(self.work, raw, validated, transformed)
+        self.counts = RowCounts(self.work, raw, validated, transformed, self.outcome)
 
     def begin(self) -> None:
-        """The warehouse's connection is the load's own from the first transformed batch on."""
+        """From the first transformed batch on, no other stage may use the warehouse's connection."""
         with in_stream(self.name):
             self._change = self._as_change()
-            if self._counts.transformed.is_whole:
-                self._counts.settle()
+            if self.counts.transformed.is_whole:
+                self.counts.count_once()
             self.into.before_transaction(self._change)
 
     def _as_change(self) -> Change:
-        work, plan, rows = self.work, self.work.plan, self._counts.transformed
+        work, plan, rows = self.work, self.work.plan, self.counts.transformed
         filled = {part.id for part in plan.read if part.name not in plan.listing.rowless}
         filled |= {part.id for part in plan.known.values() if part.read}
-        is_one_part = work.recipe.has_plain_transform or len(filled) <= 1
+        only_part = max(filled, default=WHOLE) if len(filled) <= 1 else None
         earlier_names = {part.id: name for name, part in plan.known.items()} if plan.mode.upserts else {}
         scope = Scope(
             plan.replaced,
             unchanged=[part.id for part in plan.unchanged],
             repeated=plan.repeated,
             protected=plan.protected,
-            only_part=(WHOLE if work.recipe.has_plain_transform else max(filled, default=WHOLE))
-            if is_one_part
-            else None,
+            only_part=WHOLE if work.recipe.has_plain_transform else only_part,
             part_names=earlier_names | plan.names,
             replaces_sample=plan.replaces_sample,
         )
-        schema, raw = columns_of(rows.schemas), self._counts.raw
+        schema, raw = columns_of(rows.schemas), self.counts.raw
         if plan.replaced is not None and plan.earlier.code:  # a column with no value says nothing of the stored type
             schema = pa.schema(
                 pa.field(each.name, pa.null()) if tag(each, "made") == "gaps" else each for each in schema
@@ -89,27 +88,28 @@ class Load:
         elif into.transactional:
             self._applied = self._written() or Applied()
         else:
-            self._effect = "The next run will offer the same rows again."
+            self.outcome.effect = "The next run will offer the same rows again."
             try:
                 with user_code(f"{type(into).__name__}.apply"):
                     self._applied = self._written() or Applied(added=change.rows)
             except (GuardError, Restart):
-                self._effect = ""
+                self.outcome.effect = ""
                 raise
+        self.outcome.samples |= self._applied.samples
 
     def _written(self) -> Applied | None:
         with self.into.prepare(self._change) as prepared:
             if prepared.rejects:
-                self._counts.refuse(prepared.rejects)
+                self.counts.refuse(prepared.rejects)
             prepared.guard()
             if prepared.notes_meanwhile:
-                self._commit.mark_unfinished(prepared.notes_meanwhile)
+                self._target.mark_unfinished(prepared.notes_meanwhile)
             applied = self.into.apply(replace(self._change, prepared=prepared))
         return applied if isinstance(applied, Applied) else None
 
     def record(self, generation: str) -> None:
-        work, plan, counts, cursor = self.work, self.work.plan, self._counts, self.work.context.cursor
-        counts.settle()
+        work, plan, counts, cursor = self.work, self.work.plan, self.counts, self.work.context.cursor
+        counts.count_once()
         before = plan.ledger.last_load
         settings = {*counts.transformed.facts["settings"], *(() if plan.is_complete else before.settings)}
         state = LoadState(
@@ -125,8 +125,7 @@ class Load:
             setting_digests(settings),
             settings_version(before),
         )
-        self._commit.parts = counts.parts
-        ledger = self._commit.record(generation, (state, self._applied.rows))
+        ledger = self._target.record(generation, state, self._applied.rows, counts.parts)
         for table in counts.rejects():
             rows = zip(*(each.to_pylist() for each in table.columns), strict=True)
             rejects.add_rejects(cursor, ledger, work.context.owner.name, plan.names, rows)
@@ -139,17 +138,10 @@ class Load:
 
     def finish(self) -> None:
         """Called once the transaction has committed."""
-        self._is_committed, self._commit.target.rows = True, self._applied.rows
-
-    def outcome(self) -> Outcome:
-        """As far as it has got."""
-        outcome = self.counts.outcome if self.counts else Outcome(self.name)
-        applied, outcome.effect = self._applied, "" if self._is_committed else self._effect
-        outcome.samples |= applied.samples
-        if self._is_committed:
-            outcome.state, outcome.changed = "loaded", not self.work.context.options.dry_run
-            outcome.added, outcome.removed, outcome.updated = applied.added, applied.removed, applied.updated
-        return outcome
+        outcome, applied = self.outcome, self._applied
+        outcome.state, outcome.changed, outcome.effect = "loaded", not self.work.context.options.dry_run, ""
+        outcome.added, outcome.removed, outcome.updated = applied.added, applied.removed, applied.updated
+        self._target.rows = applied.rows
 
 
 def _is_delimited(raw: pa.Schema) -> bool:

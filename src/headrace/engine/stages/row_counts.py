@@ -22,12 +22,12 @@ class RowCounts:
     raw: Checkpoint
     validated: Checkpoint
     transformed: Checkpoint
+    outcome: Outcome
     refused: list[pa.Table] = field(default_factory=list)
     """The destination's own rejects."""
     parts: list[Part] = field(default_factory=list)
     """The parts that were read, with their counts."""
-    outcome: Outcome = field(default_factory=lambda: Outcome(""))
-    _is_settled: bool = False
+    _is_counted: bool = False
 
     def rejects(self) -> Iterator[pa.Table]:
         for stage in (self.raw, self.validated, self.transformed):
@@ -38,13 +38,13 @@ class RowCounts:
         self.refused += rejects
         self._count()
 
-    def settle(self) -> None:
+    def count_once(self) -> None:
         """Count the rows into the outcome and the parts, once, and stop the load if too many are rejected."""
-        if not self._is_settled:
+        if not self._is_counted:
             self._count()
 
     def _count(self) -> None:
-        self._is_settled = True
+        self._is_counted = True
         reasons: Counter[tuple[int, str]] = Counter()
         for table in self.rejects():
             reasons.update(zip(table[PART].to_pylist(), table["reason"].to_pylist(), strict=True))
@@ -65,11 +65,8 @@ class RowCounts:
     def _describe(self) -> None:
         context, facts = self.work.context, self.validated.facts
         outcome = self.outcome
-        outcome.nulled, outcome.profile, outcome.complete = (
-            facts["nulled"],
-            facts["profile"],
-            self.work.plan.is_complete,
-        )
+        outcome.nulled, outcome.profile = facts["nulled"], facts["profile"]
+        outcome.complete = self.work.plan.is_complete
         for notes in (self.raw.facts["notes"], list(facts["notes"].values())):
             for note in notes[:_MAX_NOTES]:
                 context.note(note)
