@@ -1,10 +1,12 @@
 """`headrace.session`, which shares its policy with files and websites."""
 
+import io
 import socket
 import time
 from email.utils import formatdate
 
 import pytest
+import requests
 
 import headrace
 from headrace import HeadraceError, TransientError
@@ -65,3 +67,21 @@ def test_the_pause_is_at_least_what_the_server_asks_for():
     assert (retries.with_retries(request, pauses.append), pauses) == ("answer", [7, 7])
     assert retries.retry_after({"Retry-After": formatdate(time.time() + 100, usegmt=True)}) == pytest.approx(100, abs=5)
     assert retries.retry_after({"Retry-After": "soon"}) == 0
+
+
+@pytest.mark.parametrize("body", [{"files": {"file": io.BytesIO(b"rows")}}, {"data": iter([b"rows"])}])
+def test_a_body_that_was_used_up_is_not_sent_again(monkeypatch, body):
+    sent, busy = [], requests.Response()
+    busy.status_code, busy.raw = 429, io.BytesIO()
+    session = headrace.session()
+    monkeypatch.setattr(session, "send", lambda request, **_: sent.append(request) or busy)
+    with pytest.raises(TransientError, match="429"):
+        session.post("http://127.0.0.1/", **body)
+    assert len(sent) == 1
+
+
+def test_the_callers_token_wins_over_netrc(web, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login ann password other")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    headrace.session(headers={"Authorization": "Bearer t"}).get(answering(web, "[]"))
+    assert web.requests[0].headers["Authorization"] == "Bearer t"

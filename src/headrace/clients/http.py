@@ -1,7 +1,7 @@
 """The client for every request: a password goes only to its own host, and no error shows one."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http.client import responses
 from netrc import NetrcParseError, netrc
@@ -20,7 +20,7 @@ from headrace.errors import HeadraceError, TransientError
 
 
 class Session(requests.Session):
-    """Logs in with the URL's own password, or else with the host's `machine` entry in ~/.netrc.
+    """Logs in with the URL's password, the caller's Authorization header or the host's `machine` entry in ~/.netrc.
 
     requests would send that file's `default` entry to any host, and in place of the URL's password.
     """
@@ -46,7 +46,11 @@ class Session(requests.Session):
         host, login = url.hostname or "", get_auth_from_url(request.url or "")
         if url.scheme == "https":
             self._secure_hosts.add(host)
-        if not any(login) and (url.scheme == "https" or host not in self._secure_hosts):
+        if (
+            not any(login)
+            and "Authorization" not in request.headers
+            and (url.scheme == "https" or host not in self._secure_hosts)
+        ):
             login = self._logins.get(host, login)
         return HTTPBasicAuth(*login)(request) if any(login) else request
 
@@ -62,7 +66,7 @@ class RetryingSession(Session):
                     response = super(RetryingSession, self).request(method, url, *arguments, **options)
                 if response.ok:
                     return response
-                is_turned_away = response.status_code in (429, 503) and not hasattr(options.get("data"), "read")
+                is_turned_away = response.status_code in (429, 503) and not _has_stream(options)
                 response.close()
                 raise status_error(response)
             except HeadraceError as error:
@@ -73,6 +77,12 @@ class RetryingSession(Session):
                 raise
 
         return retries.with_retries(once)
+
+
+def _has_stream(options: Mapping[str, Any]) -> bool:
+    """Whether the request's body can be read only once, so that a second try would send it empty."""
+    data = options.get("data")
+    return bool(options.get("files")) or hasattr(data, "read") or isinstance(data, Iterator)
 
 
 def _public(url: str | bytes) -> str:
