@@ -128,9 +128,9 @@ class Job:
         address = spec.into.address(context)
         if self._must_record:
             runs.record_start(cursor, spec.owner, address, self.started)
-        with self._turn.timed():
+        with self._turn.timed(), code_fingerprint(spec, context.mode, self.project.root) as code:
             purge_checkpoints(context, spec.source.excluded_names())
-            self._update(context, address, code_fingerprint(spec, context.mode, self.project.root))
+            self._update(context, address, code)
 
     def _update(self, context: Context, address: str, code: str) -> None:
         """Open the source and load it. It is opened again if a ledger has moved, or a restart needs a new snapshot."""

@@ -25,6 +25,7 @@ from headrace.graph.forceable import ForceableTask
 from headrace.graph.receipts import Receipts
 from headrace.graph.run import Run, current_run
 from headrace.graph.script import note_start, prepare_script
+from headrace.pipeline.fingerprint import note_imports
 from headrace.pipeline.spec import Spec
 from headrace.pipeline.typos import require_known_words
 from headrace.quality.checks import Check
@@ -92,6 +93,7 @@ class Pipeline(ForceableTask):
             if cls.source is not None or cls.into is not None:
                 cls.spec = Spec.of(cls, modules)
                 register(cls, callers[-1])
+                note_imports(cls.spec, lambda: cls._project().root)
         except UsageError as error:
             raise UsageError(f"{cls.__name__}: {error.problem}", error.way_on) from None
 

@@ -116,11 +116,14 @@ class Spec(Recipe):
         return self.owner.name
 
     @property
+    def source_functions(self) -> list[Callable[..., Any]]:
+        return [each for each in vars(self.source).values() if callable(each)]
+
+    @property
     def code(self) -> list[Any]:
-        """The user's own functions and classes in it."""
+        """The user's own functions in it, and the instances of the user's own classes."""
         declared = (self.source, self.into, *self.columns.values())
-        options = [each for each in vars(self.source).values() if callable(each)]
-        return [*self.functions, *options, *(type(each) for each in declared if not each.is_built_in)]
+        return [*self.functions, *self.source_functions, *(each for each in declared if not each.is_built_in)]
 
     @property
     def runs_user_code(self) -> bool:
