@@ -61,7 +61,7 @@ class Setting(Declaration):
 
 
 class SettingWanted(BaseException):
-    """A function on a worker has asked for a setting that was not sent. No `except` in it may swallow that."""
+    """A function on a worker needs a setting that was not sent. Not an Exception, so that it cannot swallow this."""
 
 
 def _read(name: str) -> str | None:

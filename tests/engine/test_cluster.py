@@ -81,7 +81,7 @@ def test_a_cluster_gives_the_local_table_with_new_code_and_when_a_worker_is_kill
 
 
 def test_a_scheduler_that_is_down_is_named(project, monkeypatch):
-    monkeypatch.setattr("headrace.engine.cluster._PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr("headrace.engine.cluster._TIMEOUT_SECONDS", 0.3)
     os.environ["DASK_SCHEDULER_ADDRESS"] = f"tcp://127.0.0.1:{free_port()}"
     project.write("t.csv", "id\n1\n")
     assert "DASK_SCHEDULER_ADDRESS" in project.run(Files("t.csv")).way_on

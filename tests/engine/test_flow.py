@@ -132,7 +132,7 @@ def test_too_many_rejects_are_named_before_the_shrinking_that_they_cause(project
 
 
 def test_a_slow_function_holds_neither_the_source_nor_a_transaction(project, warehouse, monkeypatch):
-    monkeypatch.setattr(early_load, "_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(early_load, "_BATCH_TIMEOUT_SECONDS", 0.1)
     write_files(project)
     seen = []
 

@@ -128,3 +128,19 @@ def test_workers_that_are_spawned_get_their_run(project, warehouse):
 def test_it_takes_only_pipelines(given):
     with pytest.raises(UsageError, match="run takes pipelines"):
         headrace.run(*given)
+
+
+def test_a_thread_that_outlives_the_script_keeps_its_project(project):
+    project.write("orders.csv", "id\n1\n")
+    code = """
+        import threading
+
+        def later():
+            threading.main_thread().join()
+            print(Orders._project().root)
+
+        threading.Thread(target=later).start()
+    """
+    script = project.write("service.py", ORDERS + textwrap.dedent(code))
+    result = subprocess.run([sys.executable, script], cwd=project.root.parent, capture_output=True, text=True)
+    assert result.stdout.strip() == str(project.root), result.stderr

@@ -62,7 +62,7 @@ def send_alerts(project: Project, specs: Sequence[Spec], outcomes: Sequence[Outc
         return
     # Outcomes are sent at once. The staleness check may wait for a connection, until the next run is due.
     has_given_up_waiting = stopping.is_set() or any(outcome.never_connected for outcome in outcomes)
-    limits = Limits(project, patience=0 if has_given_up_waiting else _SECONDS_BETWEEN_RUNS)
+    limits = Limits(project, timeout=0 if has_given_up_waiting else _SECONDS_BETWEEN_RUNS)
     while (refusal := _update_and_send(project, specs, outcomes, started, urls)) and limits.may_wait(refusal):
         limits.wait()
 

@@ -60,18 +60,18 @@ class RetryingSession(Session):
 
     def request(self, method: str | bytes, url: str | bytes, *arguments: Any, **options: Any) -> requests.Response:
         def once() -> requests.Response:
-            is_turned_away = False
+            is_refused = False
             try:
                 with explained():
                     response = super(RetryingSession, self).request(method, url, *arguments, **options)
                 if response.ok:
                     return response
-                is_turned_away = response.status_code in (429, 503) and not _has_stream(options)
+                is_refused = response.status_code in (429, 503) and not _has_stream(options)
                 response.close()
                 raise status_error(response)
             except HeadraceError as error:
                 error.problem = f"{_public(url)}: {error.problem}"
-                may_repeat = str(method).upper() in ("GET", "HEAD", "OPTIONS") or is_turned_away
+                may_repeat = str(method).upper() in ("GET", "HEAD", "OPTIONS") or is_refused
                 if isinstance(error, RequestFailed) and not may_repeat:
                     raise TransientError(error.problem, error.way_on) from None
                 raise
@@ -93,7 +93,7 @@ def _public(url: str | bytes) -> str:
 
 
 def status_error(response: requests.Response) -> HeadraceError:
-    """For a response that is no success. The message follows the name of what was asked for."""
+    """The error for a bad status. The caller puts the resource's name before the message."""
     status = response.status_code
     problem = f"the server answered {status} {responses.get(status, '')}".strip() + "."
     if not retries.status_may_pass(status):
@@ -105,7 +105,7 @@ def status_error(response: requests.Response) -> HeadraceError:
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """The libraries' errors hold the whole URL. These messages follow the name of what was asked for instead."""
+    """Replace the libraries' errors, which quote the whole URL. The caller puts the resource's name before these."""
     try:
         yield
     except requests.exceptions.SSLError as error:

@@ -1,4 +1,4 @@
-"""The one policy for requests: how long to wait for an answer, which faults to try again, and after what pause."""
+"""The one policy for requests: how long to wait for an answer, which errors to retry, and after what pause."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -10,7 +10,7 @@ from headrace.errors import TransientError
 T = TypeVar("T")
 
 TIMEOUT_SECONDS = 30.0
-"""Of silence."""
+"""For connecting, and between two reads."""
 PAUSES_SECONDS = (0.5, 2.0)
 """Between the tries of one request."""
 LONGEST_WAIT_SECONDS = 10
@@ -30,7 +30,7 @@ _CUT_SHORT = {
 
 
 class RequestFailed(TransientError):
-    """One try of a request failed in a way that may pass."""
+    """One attempt at a request failed with a transient error."""
 
     retry_after = 0.0
     """The seconds that the server asked for."""

@@ -1,4 +1,4 @@
-"""What the warehouse records of a destination's loads. Its parts are read apart, as an idle run needs none."""
+"""What the warehouse records of a destination's loads. Its parts are read separately, as an idle run needs none."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,14 +13,14 @@ class Owner(NamedTuple):
 
 @dataclass(frozen=True)
 class LoadState:
-    """What a load leaves for the next one."""
+    """What a load stores for the next one."""
 
     code: str = ""
     mode: str = ""
     location: str = ""
     sample: bool = False
     whole: bool = False
-    """A plain transform made the rows, so they belong to no one part."""
+    """A whole-data transform made the rows, so they belong to no one part."""
     names: dict[str, str] = field(default_factory=dict)
     """The column name that each header got."""
     readings: dict[str, list[Any] | None] = field(default_factory=dict)

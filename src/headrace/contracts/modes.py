@@ -12,11 +12,11 @@ class Mode:
     equals_source: bool = False
     """The destination is what a fresh load would give: parts that vanish leave, and edits by hand are undone."""
     parts_are_independent: bool = False
-    """A part that cannot load holds up only itself, and no function may need the other parts."""
+    """A part that fails does not stop the others, and no function may need the other parts."""
     keeps_every_row: bool = False
-    """A source need give each row only once, and a part that changes may not lose rows unasked."""
+    """A source need give each row only once, and a changed part may lose rows only if the user allows it."""
     upserts: bool = False
-    """A part's rows replace those with their keys, and not the part's earlier rows. Rejects leave by key too."""
+    """A part's rows replace those with their keys, and not the part's earlier rows. Rejects are removed by key too."""
 
 
 MIRROR = Mode(name="mirror", equals_source=True)

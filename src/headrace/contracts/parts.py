@@ -42,7 +42,7 @@ SUBTOTAL = "the row holds a subtotal"
 REPEATED_HEADER = "the row repeats the header"
 TITLE = "the row is a title"
 NOT_DATA = (TOTALS, SUBTOTAL, REPEATED_HEADER, TITLE)
-"""The reasons for which a sound report has many rejects. They count against no limit."""
+"""Reasons for rejects that are normal in a report. They count against no limit."""
 
 
 class Restart(Exception):

@@ -34,7 +34,7 @@ class Rows(NamedTuple):
 
 
 class Unreadable(NamedTuple):
-    """A part that cannot be read now. Any rows that it has already given are void."""
+    """A part that cannot be read now. Any rows that it has already given are discarded."""
 
     part: int
     error: HeadraceError
@@ -73,7 +73,7 @@ class StreamInfo:
     sample_for: str = ""
     """If it is a sample, the name of the unset setting that it stands in for."""
     parts_are_slices: bool = False
-    """They cut one unordered set of typed rows, as a table's pages do. Otherwise each part is an arrival."""
+    """The parts partition one unordered set of typed rows, as a table's pages do. Otherwise each stands alone."""
     parts_follow_their_names: bool = False
     """Of two rows with one key, that of the part with the later name is the later."""
     limits_rejects_per_part: bool = False
@@ -81,7 +81,7 @@ class StreamInfo:
     has_columns_per_part: bool = True
     """A merge leaves alone a column that a whole part lacks. If False, a missing column is always NULL."""
     is_mendable: bool = True
-    """A part that is read again is a new version of itself, so a bad row that it no longer has was mended."""
+    """A part that is read again is a new version of itself, so a bad row that it no longer has was fixed."""
     drops_excluded: bool = False
     """It checks the names in `exclude` itself, and never reads those columns."""
 
@@ -107,7 +107,7 @@ class Listing:
     forgotten: set[str] = field(default_factory=set)
     """Parts in the ledger that can never come back. They leave it, and keep their rows and rejects."""
     excused: set[str] = field(default_factory=set)
-    """Parts that nobody can mend. Their rejects count against no limit."""
+    """Parts that the user cannot fix. Their rejects count against no limit."""
     rowless: set[str] = field(default_factory=set)
     """Parts that never have a row."""
     is_volatile: bool = False
@@ -150,7 +150,7 @@ class Session(ABC):
         """It must leave no transaction open, as the ledgers are read next. A snapshot begins with a listing."""
 
     def release(self) -> None:  # noqa: B027
-        """Let go of what others may be waiting for. Called once all is read, perhaps several times."""
+        """Release any snapshot and locks. Called once all is read, perhaps several times."""
 
     def close(self) -> None:  # noqa: B027
         """Called last, whatever happened."""

@@ -26,7 +26,7 @@ class Scope:
     """Which of a destination's rows a change is about, by their parts."""
 
     replaced: Collection[int] | None
-    """The parts whose earlier rows give way to the change's. None when those are all the rows that there should be."""
+    """The parts whose stored rows the change replaces. None if it replaces every row."""
     unchanged: Collection[int] = ()
     """The parts that the source still has and that were not read."""
     repeated: Collection[int] = ()
@@ -38,7 +38,7 @@ class Scope:
     part_names: Mapping[int, str] = field(default_factory=dict)
     """Of the parts that were read and, in a merge, of all that the ledger has."""
     replaces_sample: bool = False
-    """The stored rows are samples. They leave, and no guard protects them."""
+    """The stored rows are samples. They are removed, and no guard protects them."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Applied:
 
 @dataclass(frozen=True)
 class Prepared:
-    """A change that a destination has made ready. The engine takes the first three in their order."""
+    """A staged change. The engine counts its `rejects`, calls `guard`, commits `notes_meanwhile`, and calls `apply`."""
 
     rejects: Sequence["pa.Table"] = ()
     """The rows that it cannot hold."""
@@ -91,7 +91,7 @@ class Change:
 
     @property
     def is_part_of_a_mirror(self) -> bool:
-        """Then it cannot tell what a fresh load would give if the columns change, or the destination was edited."""
+        """Whether it has only some of a mirror's parts. New columns, or an edited table, need them all."""
         return self.context.mode.equals_source and self.scope.replaced is not None
 
     @property
@@ -191,7 +191,7 @@ class Destination(Declaration):
         return ()
 
     def text_columns(self, context: Context, ledger: Ledger) -> Collection[str]:
-        """Those that its owner made as text. They get the source's own spelling, so no type is inferred for them."""
+        """The text columns of a table that the user created. They get the source's text, with no type inferred."""
         return ()
 
     def address(self, context: Context) -> str:

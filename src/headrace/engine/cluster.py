@@ -27,24 +27,24 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 SETTING = "DASK_SCHEDULER_ADDRESS"
-_PATIENCE_SECONDS = 20
+_TIMEOUT_SECONDS = 20
 
 
 @contextmanager
 def workers_for(spec: Spec, root: Path) -> Iterator[Workers]:
     """The cluster that the setting names, or else this machine."""
     if not (address := os.environ.get(SETTING)):
-        yield Workers(THREADS if spec.needs_whole_data else max(1, THREADS // 2))  # or else stages share the cores
+        yield Workers(THREADS if spec.needs_whole_data else max(1, THREADS // 2))  # overlapping stages share cores
         return
     distributed = import_extra("distributed", "dask")
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
-        client = distributed.Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
+        client = distributed.Client(address, timeout=_TIMEOUT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise TransientError(f"Cannot reach the Dask scheduler: {error}.", f"Check it, or unset {SETTING}.") from None
     with client:
         try:
-            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+            client.wait_for_workers(1, timeout=_TIMEOUT_SECONDS)
         except TimeoutError:
             raise TransientError("The Dask cluster has no workers.", f"Start one, or unset {SETTING}.") from None
         try:
@@ -60,7 +60,7 @@ class _Cluster(Workers):
         self._client = client
         self._settings: dict[str, str | None] = {}
         self._cloudpickle = import_extra("cloudpickle", "dask")
-        # Loaded modules travel by value, with the tables that they have read. Others are imported on the worker.
+        # Loaded modules are pickled by value, with the tables that they have read. Others are imported on the worker.
         for name in modules.keys() & sys.modules.keys():
             self._cloudpickle.register_pickle_by_value(sys.modules[name])
         self._files = {
@@ -71,7 +71,7 @@ class _Cluster(Workers):
         sent, waiting = tee(jobs)
         results = in_order(self._submit, sent, ahead=2 * sum(self._client.nthreads().values()))
         for result, job in zip(results, waiting, strict=True):
-            while isinstance(result, _Wanted):
+            while isinstance(result, _MissingSetting):
                 self._settings[result.name] = os.environ.get(result.name)
                 result = self._submit(job).result()
             yield result
@@ -88,11 +88,11 @@ class _Cluster(Workers):
                 f"A function of this pipeline cannot be sent to the cluster: {error}.",
                 "Open connections, files and locks inside the function, not beside it.",
             ) from None
-        with warnings.catch_warnings(action="ignore"):  # of a large task
+        with warnings.catch_warnings(action="ignore"):  # Dask warns of large tasks
             return self._client.submit(_on_worker, self._files, dict(self._settings), payload, pure=False)
 
 
-class _Wanted(NamedTuple):
+class _MissingSetting(NamedTuple):
     """In place of a result: the job must run again, with this setting."""
 
     name: str
@@ -109,7 +109,7 @@ def _on_worker(files: Mapping[str, bytes], settings: Mapping[str, str | None], p
     try:
         return pickle.loads(payload)()
     except SettingWanted as wanted:
-        return _Wanted(*wanted.args)
+        return _MissingSetting(*wanted.args)
     finally:
         sent_settings.reset(token)
 

@@ -1,6 +1,6 @@
-"""Waiting at a limit of connections, for as long as the project's own pipelines are what holds them.
+"""Waiting for a free connection, for as long as the project's own pipelines are using them.
 
-Whoever is connected holds a shared file lock for each server, and for each role on it. Whoever is refused looks at it.
+A connected job holds a shared file lock for each server and role. A job that is refused checks those locks.
 """
 
 import math
@@ -38,11 +38,11 @@ class _Locks(NamedTuple):
 class Limits:
     """Each try goes inside `connecting`. After a refusal, ask `may_wait`, and then `wait`, with no connection open."""
 
-    def __init__(self, project: Project, source: str | None = None, patience: float | None = None) -> None:
-        """`source` names a connection besides the warehouse's. `patience` bounds the wait, in seconds."""
+    def __init__(self, project: Project, source: str | None = None, timeout: float | None = None) -> None:
+        """`source` names a connection besides the warehouse's. `timeout` bounds the wait, in seconds."""
         self._warehouse = _locks(project, "warehouse")
         self._source = _locks(project, source) if source else self._warehouse
-        self._deadline = time.monotonic() + (math.inf if patience is None else patience)
+        self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         self._were_held: set[Path] = set()
         self._refusals_alone = self._times_queued = 0
         self._pause = _FIRST_PAUSE_SECONDS
@@ -57,27 +57,27 @@ class Limits:
             yield
 
     def may_wait(self, refusal: NoConnectionFree) -> bool:
-        if isinstance(refusal, KeptInQueue):  # the locks do not tell, as those who queue hold them too
+        if isinstance(refusal, KeptInQueue):  # the locks prove nothing, as queued jobs hold them too
             self._times_queued += 1
             return self._times_queued < _TRIES_IN_A_QUEUE
         locks = self._warehouse if WAREHOUSE in refusal.problem else self._source
         path = locks.role if any(sign in refusal.problem for sign in _LIMIT_OF_A_ROLE) else locks.server
         if path not in self._were_held and not is_locked(path, shared=True):
-            # The count never starts again, or pipelines that are all refused would wait for each other for ever.
+            # Never reset, or pipelines that are all refused would wait for each other for ever.
             self._refusals_alone += 1
             if self._refusals_alone >= _TRIES_AGAINST_OTHER_CLIENTS:
                 return False
         return time.monotonic() < self._deadline
 
     def wait(self) -> None:
-        time.sleep(self._pause * random.uniform(0.5, 1.5))  # so that those refused together do not return together
+        time.sleep(self._pause * random.uniform(0.5, 1.5))  # jitter
         self._pause = min(self._pause * 2, _LONGEST_PAUSE_SECONDS)
 
 
 @contextmanager
-def open_when_free(project: Project, patience: float | None = None) -> Iterator[Cursor]:
+def open_when_free(project: Project, timeout: float | None = None) -> Iterator[Cursor]:
     """As `open_warehouse`, but it waits at a limit. The caller must hold no other connection."""
-    limits = Limits(project, patience=patience)
+    limits = Limits(project, timeout=timeout)
     with ExitStack() as stack:
         while True:
             try:

@@ -1,4 +1,4 @@
-"""Putting what stopped a job into words."""
+"""The error message of a failed job."""
 
 import errno
 import traceback
@@ -31,7 +31,7 @@ def describe(error: BaseException, outcome: Outcome) -> None:
     if isinstance(error, HeadraceError):
         problem, way_on = error.problem, error.way_on
     elif isinstance(error, Interrupted):
-        # A stage that is cut off starts again, so the next run may get no further within the same timeout.
+        # An interrupted stage starts again, so the next run may get no further within the same timeout.
         problem = str(error)
         way_on = "Its next run takes it up." if stopping.is_set() else "If that happens again, raise `timeout`."
     elif isinstance(error, OSError) and error.errno:

@@ -32,7 +32,7 @@ def guard_sample(info: StreamInfo, ledger: Ledger) -> None:
 
 
 def guard_other_path(context: Context, plan: Plan, info: StreamInfo) -> None:
-    """`headrace load feb.csv` after `jan.csv` is more often a wish for both than for February alone."""
+    """`headrace load feb.csv` after `jan.csv` is usually meant to add February, and not to replace January."""
     before = plan.ledger.last_load
     is_other = (before.location, before.mode) != (info.location, plan.mode.name)
     if context.owner.adhoc and plan.mode.equals_source and plan.dropped and is_other and not context.options.adopt:
@@ -44,7 +44,7 @@ def guard_other_path(context: Context, plan: Plan, info: StreamInfo) -> None:
 
 
 def guard_whole_rows(context: Context, plan: Plan) -> None:
-    """`append` must replace the rows that a plain transform made, and cannot give those of a part that has left."""
+    """A change to `append` replaces all rows of a whole-data transform, so a vanished part's rows would be lost."""
     if plan.mode.keeps_every_row and plan.earlier.whole and not context.options.allow_shrink:
         for name in sorted(plan.known.keys() - {part.name for part in plan.listing.parts})[:1]:
             context.guard(
@@ -54,7 +54,7 @@ def guard_whole_rows(context: Context, plan: Plan) -> None:
 
 
 def guard_rejects(work: Work, read: Sequence[Part], reasons: Counter[tuple[int, str]]) -> None:
-    """Many rejects mean that the source is broken, not that some rows are. Each file counts, and so does the whole."""
+    """Stop a load with too many rejects, in one file or in the whole source."""
     plan, limit = work.plan, work.recipe.max_rejects
     not_data: Counter[int] = Counter()
     for (part, reason), count in reasons.items():
@@ -94,7 +94,7 @@ def guard_rejects(work: Work, read: Sequence[Part], reasons: Counter[tuple[int, 
 
 
 def _rest_of_the_source(work: Work) -> Sequence[Part]:
-    """A folder or a table is what it holds now. A site is also the articles that it no longer lists."""
+    """The unread parts that count towards the limit. For a website, also articles that it no longer lists."""
     plan = work.plan
     if plan.is_one_set or work.stream.info.limits_rejects_per_part:
         return plan.unchanged

@@ -89,10 +89,10 @@ def _health(cursor: Cursor, project: Project, owner: Owner, spec: Spec | None) -
     health = Health(owner, spec)
     if not (status := runs.status(cursor, owner)):
         return health
-    # A run records its end before it lets go of the lock, so a second look tells a late end from none.
+    # A run records its end before it unlocks, so reading the status again rules out one that has just ended.
     was_cut_off = status.running and not is_locked(lock_path(project, owner)) and runs.status(cursor, owner) == status
     health.stale = is_stale(spec, status)
-    health.state, health.problem, health.way_on = _verdict(status, was_cut_off, health.stale)
+    health.state, health.problem, health.way_on = _state_of(status, was_cut_off, health.stale)
     health.last_success, health.last_change = status.last_success, status.last_change
     if spec and spec.schedule != Schedule() and status.last_attempt:
         health.next_due = spec.schedule.next_after(status.last_attempt)
@@ -103,7 +103,7 @@ def _health(cursor: Cursor, project: Project, owner: Owner, spec: Spec | None) -
     return health
 
 
-def _verdict(status: runs.RunStatus, was_cut_off: bool, stale: bool) -> tuple[State, str, str]:
+def _state_of(status: runs.RunStatus, was_cut_off: bool, stale: bool) -> tuple[State, str, str]:
     if was_cut_off:
         return "failed", "Its last run was cut off, unless it is going on elsewhere.", "The next run takes it up."
     if status.waiting:

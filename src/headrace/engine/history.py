@@ -1,4 +1,4 @@
-"""A job's place in the warehouse's history of runs: whether it is due, and how it ended."""
+"""The history of runs: whether a job is due, and recording how it ended."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -45,7 +45,7 @@ def record_end(
     cursor: Cursor | None,
     disconnect: Callable[[], None],
 ) -> None:
-    """On the run's connection, or else on a new one. If that fails too, the run counts as cut off."""
+    """On the run's connection, or else on a new one. If that fails too, the run counts as interrupted."""
 
     def record(cursor: Cursor) -> None:
         if outcome.state == "locked":
@@ -58,6 +58,6 @@ def record_end(
             record(cursor)
             return
     disconnect()
-    patience = BRIEF_SECONDS if stopping.is_set() else None
-    with suppress(HeadraceError, OSError, Interrupted), interruptible(None), open_when_free(project, patience) as new:
+    timeout = BRIEF_SECONDS if stopping.is_set() else None
+    with suppress(HeadraceError, OSError, Interrupted), interruptible(None), open_when_free(project, timeout) as new:
         record(new)

@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and a pipeline's timeout end it promptly, also while it waits for a database."""
+"""Ctrl-C, SIGTERM and a timeout end a job promptly, also while it waits for a database."""
 
 import multiprocessing
 import os
@@ -33,7 +33,7 @@ def _handling(signals: tuple[int, ...], handler: Callable[[int, FrameType | None
 
 
 @contextmanager
-def passing_signals_on() -> Iterator[None]:
+def forwarding_signals() -> Iterator[None]:
     """For the process that runs the workers: it tells them to stop, and stays to report."""
     main = os.getpid()
 
@@ -58,7 +58,7 @@ def passing_signals_on() -> Iterator[None]:
 
 
 @contextmanager
-def passing_stop_on() -> Iterator[None]:
+def reraising_signal() -> Iterator[None]:
     """For a run inside another program, whose own handler must still get a signal that stopped the run."""
     try:
         yield
@@ -97,7 +97,7 @@ def interruptible(timeout: float | None) -> Iterator[None]:
                 signal.setitimer(signal.ITIMER_REAL, timeout)
             yield
         except Exception:
-            if raised:  # and swallowed, as in a finalizer, so that the run failed on its closed connections
+            if raised:  # something swallowed it, and the run then failed on its closed connections
                 raise raised from None
             raise
         finally:
@@ -107,7 +107,7 @@ def interruptible(timeout: float | None) -> Iterator[None]:
 
 @contextmanager
 def _hanging_up_on(signals: tuple[int, ...]) -> Iterator[None]:
-    """Python runs no handler while the driver waits, so a thread hears the signal and ends the wait."""
+    """Python runs no handler while the driver waits, so a thread watches for the signal and closes the connections."""
     reading, writing = socket.socketpair()
     writing.setblocking(False)
 

@@ -1,7 +1,7 @@
 """Which pipeline runs when: its lock, its place in a run's order, and the slots that overlapping runs share.
 
-One run at a time leads: it needs no slots, so it reaches every pipeline. Without slots for the others, every tick of
-cron would add its workers' connections to those in use.
+One run at a time is the leader, and needs no slots, so it reaches every pipeline. The others need a slot for each
+pipeline, or every tick of cron would open more connections.
 """
 
 import math
@@ -19,7 +19,7 @@ from headrace.system.project import Project
 
 WORKERS = 4
 _SLOTS_PER_WORKER = {1: 2, 10: 2, 60: 1, math.inf: 0.5}
-"""By the seconds within which a pipeline last ended. The slower it is, the more slots it must leave to others."""
+"""By a pipeline's last duration in seconds. A slower pipeline may use fewer slots."""
 _SECONDS_OF_A_NEW_PIPELINE = 30
 
 
@@ -46,7 +46,7 @@ def rank(project: Project, owner: Owner) -> Rank:
 
 @contextmanager
 def leading(project: Project) -> Iterator[bool]:
-    """Gives whether this run leads, as no other does."""
+    """Yields whether this run is the leader."""
     with ExitStack() as stack:
         leads = False
         with suppress(OSError):

@@ -18,10 +18,10 @@ class Work:
     plan: Plan
     workers: Workers = field(default_factory=Workers)
     key: Sequence[str] = ()
-    """The destination's. A NULL in one of these columns rejects the row."""
+    """The destination's key. A NULL in one of these columns rejects the row."""
     order_by: Sequence[str] = ()
     text_columns: Collection[str] = ()
-    """Those that the destination's owner made as text."""
+    """The text columns of a table that the user created."""
 
     @property
     def leaves_missing_columns(self) -> bool:

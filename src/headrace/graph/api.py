@@ -4,7 +4,7 @@ import threading
 
 from headrace.contracts.context import Options
 from headrace.contracts.outcome import Outcome
-from headrace.engine.interrupts import passing_stop_on
+from headrace.engine.interrupts import reraising_signal
 from headrace.errors import UsageError
 from headrace.graph.pipeline import Pipeline
 from headrace.graph.runner import run_pipelines
@@ -32,6 +32,6 @@ def run(*pipelines: type[Pipeline], force: bool = False, dry_run: bool = False) 
     project, *others = {each._project() for each in pipelines}
     if others:
         raise UsageError("These pipelines belong to several projects.", "Call headrace.run once for each project.")
-    with passing_stop_on(), _one_at_a_time, project_settings(project.root):
+    with reraising_signal(), _one_at_a_time, project_settings(project.root):
         require_valid_settings()
         return run_pipelines(pipelines, project, Options(force, dry_run), named=True, workers=1)

@@ -16,20 +16,20 @@ PipelineClass = Any
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 
 
-class _Maker(NamedTuple):
-    """The module that was being run when a pipeline was made, and how far it had got."""
+class _Origin(NamedTuple):
+    """The module that was being run when a pipeline was made, and its current bytecode offset."""
 
     module: Namespace
     instruction: int
 
 
-_makers: dict[PipelineClass, _Maker] = {}
+_origins: dict[PipelineClass, _Origin] = {}
 """Every pipeline but the bases, in order."""
 _by_class_name: defaultdict[str, list[PipelineClass]] = defaultdict(list)
 
 
 def register(pipeline: PipelineClass, module: FrameType) -> None:
-    _makers[pipeline] = _Maker(module.f_globals, module.f_lasti)
+    _origins[pipeline] = _Origin(module.f_globals, module.f_lasti)
     _by_class_name[pipeline.__name__].append(pipeline)
 
 
@@ -39,13 +39,13 @@ def namesakes(pipeline: PipelineClass) -> list[PipelineClass]:
 
 
 def pipelines_of(entry_point: Namespace) -> list[PipelineClass]:
-    own = [each for each, maker in _makers.items() if maker.module is entry_point and not each.adhoc]
-    named = list(named_in(entry_point)) if len(own) < len(_makers) else []
-    imported = _with_rest_of_loops([each for each in named if _makers[each].module is not entry_point])
+    own = [each for each, origin in _origins.items() if origin.module is entry_point and not each.adhoc]
+    named = list(named_in(entry_point)) if len(own) < len(_origins) else []
+    imported = _with_rest_of_loops([each for each in named if _origins[each].module is not entry_point])
     pipelines = list(dict.fromkeys(each for each in (*imported, *own) if each in named or not _is_replaced(each)))
     for pipeline in pipelines:
         earlier = (task if isinstance(task, type) else type(task) for task in pipeline.after)
-        pipelines += [each for each in dict.fromkeys(earlier) if each in _makers and each not in pipelines]
+        pipelines += [each for each in dict.fromkeys(earlier) if each in _origins and each not in pipelines]
     require_distinct_names(pipelines)
     return pipelines
 
@@ -56,12 +56,12 @@ def named_in(namespace: Namespace) -> Iterator[PipelineClass]:
 
     def among(values: Iterable[Any]) -> Iterator[PipelineClass]:
         for value in values:
-            kind = type(value)  # `isinstance` would wake a lazy proxy
+            kind = type(value)  # `isinstance` would evaluate a lazy proxy
             if issubclass(kind, _CONTAINERS):
                 if id(value) not in seen:
                     seen.add(id(value))
                     yield from among([*value, *value.values()] if issubclass(kind, dict) else value)
-            elif (task := value if issubclass(kind, luigi.task_register.Register) else kind) in _makers:
+            elif (task := value if issubclass(kind, luigi.task_register.Register) else kind) in _origins:
                 yield task
 
     return among(value for name, value in namespace.items() if name != "__builtins__")
@@ -78,15 +78,15 @@ def _with_rest_of_loops(imported: list[PipelineClass]) -> Iterator[PipelineClass
     """A loop that keeps no list leaves only its last pipeline under a name that others can import."""
     loops: set[tuple[int, int]] = set()
     for pipeline in imported:
-        maker = _makers[pipeline]
-        if (loop := (id(maker.module), maker.instruction)) not in loops:
+        origin = _origins[pipeline]
+        if (loop := (id(origin.module), origin.instruction)) not in loops:
             loops.add(loop)
-            of_loop = [each for each, its in _makers.items() if (id(its.module), its.instruction) == loop]
-            has_name = set(named_in(maker.module) if len(of_loop) > 1 else of_loop)
+            of_loop = [each for each, its in _origins.items() if (id(its.module), its.instruction) == loop]
+            has_name = set(named_in(origin.module) if len(of_loop) > 1 else of_loop)
             yield from (each for each in of_loop if each not in has_name)
         yield pipeline
 
 
 def _is_replaced(pipeline: PipelineClass) -> bool:
     """Whether a subclass has taken its name, as with a class decorator."""
-    return any(each in _makers and each.name == pipeline.name for each in pipeline.__subclasses__())
+    return any(each in _origins and each.name == pipeline.name for each in pipeline.__subclasses__())

@@ -39,7 +39,7 @@ class ForceableTask(luigi.Task):
 
     @task_id.setter
     def task_id(self, luigis_id: str) -> None:
-        """That one quotes the parameters, before their hash, and one may be a password."""
+        """Keep only the hash. Luigi's id also quotes the parameters, and one may be a password."""
         self._parameters_hash = luigis_id.rpartition("_")[2]
 
     def __getstate__(self) -> object:

@@ -27,7 +27,7 @@ from headrace.graph.run import Run, current_run
 from headrace.graph.script import note_start, prepare_script
 from headrace.pipeline.fingerprint import note_imports
 from headrace.pipeline.spec import Spec
-from headrace.pipeline.typos import require_known_words
+from headrace.pipeline.typos import require_known_attributes
 from headrace.quality.checks import Check
 from headrace.quality.columns import Column
 from headrace.settings import load_env, redact
@@ -44,7 +44,7 @@ _CLASS_MAKERS = ("abc", "types", "luigi.task_register", __name__)
 
 
 class Pipeline(ForceableTask):
-    """One data set's way into the warehouse. It is a Luigi task that reads like data.
+    """Loads one data set into the warehouse. It is a Luigi task that is declared by its class attributes.
 
         class Orders(Pipeline):
             source = Files("inbox/orders-*.csv")
@@ -69,7 +69,7 @@ class Pipeline(ForceableTask):
     every: ClassVar[Duration | None] = None
     at: ClassVar[str | None] = None
     retries: ClassVar[int] = 0
-    """How often a fault that may pass is tried again, within the run."""
+    """How often the job is retried after a transient error, within the run."""
     timeout: ClassVar[Duration | None] = None
     stale_after: ClassVar[Duration | None] = None
 
@@ -85,7 +85,7 @@ class Pipeline(ForceableTask):
         if cls.__module__ in _CLASS_MAKERS:  # it was made by a call of `type`
             cls.__module__ = next(module for module in modules if module not in _CLASS_MAKERS)
         try:
-            require_known_words(cls, Pipeline)
+            require_known_attributes(cls, Pipeline)
             if "name" not in vars(cls):
                 cls.name = snake_case(cls.__name__)
             if not isinstance(cls.after, list | tuple) or not all(map(_is_task, cls.after)):
@@ -180,7 +180,9 @@ class Pipeline(ForceableTask):
     @classmethod
     def _project(cls) -> Project:
         """The nearest at or above the file that declares it or, in a notebook, the working folder."""
-        file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+        module = sys.modules.get(cls.__module__)
+        # Python removes a script's `__file__` at its last line, and its threads or `python -i` may go on.
+        file = getattr(module, "__file__", None) or getattr(getattr(module, "__loader__", None), "path", None)
         folder = Path(file).resolve().parent if file else Path.cwd()
         return Project.above(folder) or Project(folder)
 

@@ -29,7 +29,7 @@ class Receipts:
     def write(self, outcome: Outcome) -> None:
         path = self.path(outcome.pipeline)
         _in_this_process[path] = outcome
-        with suppress(OSError):  # on a full disk; the run still hears of it through Luigi
+        with suppress(OSError):  # on a full disk; Luigi still reports a failure
             self._project.folder("runs", self._folder.name)
             path.write_text(json.dumps(asdict(outcome)))
 

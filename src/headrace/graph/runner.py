@@ -13,7 +13,7 @@ from luigi.task_register import Register
 from headrace.contracts.context import Options
 from headrace.contracts.outcome import Outcome, State
 from headrace.engine.connection_limits import BRIEF_SECONDS, open_when_free
-from headrace.engine.interrupts import Interrupted, interruptible, passing_signals_on, stopping
+from headrace.engine.interrupts import Interrupted, forwarding_signals, interruptible, stopping
 from headrace.engine.turns import WORKERS, Rank, leading, rank
 from headrace.errors import HeadraceError
 from headrace.graph.discovery import require_distinct_names
@@ -60,7 +60,7 @@ def run_pipelines(
         return task_id in ours and ours[task_id].complete()
 
     try:
-        with suppress(Interrupted), passing_signals_on(), nullcontext(True) if named else leading(project) as is_free:
+        with suppress(Interrupted), forwarding_signals(), nullcontext(True) if named else leading(project) as is_free:
             run = replace(run, workers=None if is_free else workers or WORKERS)
             build(ours.values(), run, project, processes, on_failure)
         outcomes: dict[luigi.Task, Outcome] = {}
@@ -86,7 +86,7 @@ def _is_busy(pipeline: Pipeline, project: Project) -> bool:
 
 
 def _quick_first(tasks: Sequence[luigi.Task], project: Project) -> list[luigi.Task]:
-    """A task is no quicker than what it requires, which must come before it in `tasks`."""
+    """Sort by the last duration, with no task before one that it requires. `tasks` must be in dependency order."""
     ranks: dict[luigi.Task, Rank] = {}
     for task in tasks:
         own = rank(project, task.spec.owner) if isinstance(task, Pipeline) and task.spec else Rank(0, 0)
@@ -121,7 +121,7 @@ def _note_what_was_not_loaded(outcomes: dict[luigi.Task, Outcome]) -> None:
 
 
 def _record_skipped(project: Project, outcomes: dict[luigi.Task, Outcome]) -> None:
-    """Also those that never got a connection. They stay due."""
+    """Record the pipelines that were skipped or never got a connection. They stay due."""
     skipped = [
         (task.spec.owner, outcome.error)
         for task, outcome in outcomes.items()

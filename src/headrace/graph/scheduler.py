@@ -1,4 +1,4 @@
-"""Running Luigi tasks on a scheduler of their own, with a copy of the news for the project's luigid."""
+"""Running Luigi tasks on a scheduler of their own, with a copy of each update for the project's luigid."""
 
 import json
 import logging
@@ -24,13 +24,12 @@ from headrace.system.project import Project
 OnFailure = Callable[[str, str], bool]
 """Takes a failed task's id and the reason. Returns whether the tasks that require it run all the same."""
 
-_PATIENCE_SECONDS = 0.5
+_TIMEOUT_SECONDS = 0.5
 _PING_SECONDS = 1
 
 
 class _Dashboard:
-    """luigid only shows the run. If it decided too, a hung one would stall the run, and it would hold a killed
-    run's tasks for minutes."""
+    """luigid only displays the run. As the scheduler it could stall a run, and would hold a killed run's tasks."""
 
     def __init__(self, port: int | None, run_id: str) -> None:
         self._port, self._run_id = port, run_id
@@ -42,7 +41,7 @@ class _Dashboard:
         from http.client import HTTPConnection, HTTPException
         from urllib.parse import urlencode
 
-        connection = HTTPConnection("127.0.0.1", self._port, timeout=_PATIENCE_SECONDS)
+        connection = HTTPConnection("127.0.0.1", self._port, timeout=_TIMEOUT_SECONDS)
         try:
             body = urlencode(
                 {"data": json.dumps({key: _public(key, values[key], self._run_id) for key in values}, default=str)}

@@ -29,7 +29,7 @@ def prepare_script() -> None:
 
 
 def note_start() -> None:
-    """The script has handed over to Headrace, or to Luigi."""
+    """Cancel the error for a script that ends without running anything."""
     atexit.unregister(_fail_as_nothing_ran)
 
 

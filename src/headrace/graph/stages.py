@@ -16,7 +16,7 @@ from headrace.graph.scheduler import build, show_under
 from headrace.settings import redact, setting_digests
 
 
-@dataclass(eq=False, repr=False)  # Luigi spells out a task's arguments each time that it looks one up
+@dataclass(eq=False, repr=False)  # Luigi takes the repr of a task's arguments each time that it looks one up
 class _Change:
     """One stream's share of a flow. Its stages run in one process, with the source's snapshot and the lock."""
 
@@ -104,7 +104,7 @@ class Load(Stage):
 
 
 def run_stages(flow: Flow, run: Run, parent: str) -> None:
-    """Run the flow's stages, and raise what stopped them. `parent` is the id of the pipeline's task."""
+    """Run the flow's stages, and raise the first error. `parent` is the id of the pipeline's task."""
     errors: list[BaseException] = []
     changes = [_Change(flow, stream, errors.append) for stream in flow.streams]
     last, project = Load.of(changes[0]), flow.streams[0].load.work.context.project

@@ -1,4 +1,4 @@
-"""A digest of code as it is in memory, for what no file of the project tells: a notebook, or a changed variable."""
+"""A digest of code as it is in memory, for what is in no file of the project: a notebook, or a changed variable."""
 
 import inspect
 import pickle
@@ -41,7 +41,7 @@ class _Walk:
         self._open: set[int] = set()
 
     def form(self, value: Any) -> object:
-        kind = type(value)  # `isinstance` would wake a lazy proxy
+        kind = type(value)  # `isinstance` would evaluate a lazy proxy
         if issubclass(kind, _CONSTANTS):
             return repr(value)
         if kind is re.Pattern:

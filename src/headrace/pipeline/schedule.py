@@ -29,7 +29,7 @@ class Schedule:
         return cls(length, time(int(found[1]), int(found[2])))
 
     def next_after(self, last_attempt: datetime) -> datetime:
-        """When it is due again. A tick that was missed is made up for once."""
+        """When it is due again. Missed ticks are caught up with one run."""
         if self.at is None:
             every = self.every or 0
             # Cron's ticks drift by a second or two, which must not cost a whole tick.

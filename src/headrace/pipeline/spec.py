@@ -168,6 +168,6 @@ def _takes_one_frame(function: Any) -> bool:
         inspect.signature(function).bind(None)
     except TypeError:
         return False
-    except ValueError:  # a built-in that does not tell
+    except ValueError:  # a built-in with no signature
         pass
     return True

@@ -1,4 +1,4 @@
-"""Slips in the words of a pipeline's class, which Python itself would accept."""
+"""Typos in the attributes of a pipeline's class, which Python itself would accept."""
 
 from difflib import get_close_matches
 from typing import Any
@@ -17,8 +17,8 @@ _USUAL_MISTAKES = {
 }
 
 
-def require_known_words(pipeline: type[Any], base: type[Any]) -> None:
-    """An attribute of the user's own is fine, unless it looks like a word of the declaration."""
+def require_known_attributes(pipeline: type[Any], base: type[Any]) -> None:
+    """An attribute of the user's own is fine, unless it looks like a misspelt one of Pipeline's."""
     words = [word for word in base.__annotations__ if word not in ("adhoc", "spec")]
     for word, value in vars(pipeline).items():
         if word in words and _ends_in_a_comma(word, value):

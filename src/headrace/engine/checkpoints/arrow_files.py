@@ -11,8 +11,8 @@ from xxhash import xxh3_64
 from headrace.arrow.values import ipc_options
 
 
-class _Summing:
-    """A file that sums what is written to it."""
+class _HashingFile:
+    """A file that computes the checksum of what is written to it."""
 
     closed = False
 
@@ -28,7 +28,7 @@ class _Summing:
 def write(path: Path, table: pa.Table) -> str:
     """Returns the file's checksum."""
     with path.open("wb") as file:
-        sink = _Summing(file)
+        sink = _HashingFile(file)
         with pa.ipc.new_file(sink, table.schema, options=ipc_options(table)) as writer:
             writer.write_table(table)
     return sink.hasher.hexdigest()

@@ -37,7 +37,7 @@ class Entry(NamedTuple):
     """Each column is in the first that has it. Any further ones are the earlier stages' files of the same rows."""
     rows: int
     schema: int
-    """Its place among the checkpoint's distinct schemas."""
+    """An index into the checkpoint's distinct schemas."""
 
 
 @dataclass
@@ -53,15 +53,15 @@ class Checkpoint:
         self.path = path
         self.unfinished = path.with_name("unfinished")
         self._contents: Contents | None = None
-        self._trusted = False
+        self._is_verified = False
 
     def is_sound(self) -> bool:
-        """Nothing is synced to disk, so a checkpoint of an earlier run is used only if its checksums hold."""
-        if not self._trusted:
+        """Nothing is synced to disk, so a checkpoint of an earlier run is used only if its checksums match."""
+        if not self._is_verified:
             with suppress(OSError, ValueError, KeyError, TypeError):
                 files = [*(file for entry in self.entries() for file in entry.files), *self.contents.rejects]
-                self._trusted = all(self.with_file(file, arrow_files.checksum) == file.checksum for file in files)
-        return self._trusted
+                self._is_verified = all(self.with_file(file, arrow_files.checksum) == file.checksum for file in files)
+        return self._is_verified
 
     @property
     def contents(self) -> Contents:
@@ -70,7 +70,7 @@ class Checkpoint:
 
     def _read_manifest(self) -> Contents:
         text = (self.path / MANIFEST).read_text()
-        if text != _sealed(text[len(_sealed("")) - 1 : -1]):
+        if text != _with_checksum(text[len(_with_checksum("")) - 1 : -1]):
             raise ValueError("damaged manifest")
         manifest = json.loads(text)["checkpoint"]
         return Contents(
@@ -87,7 +87,7 @@ class Checkpoint:
 
     @property
     def facts(self) -> dict[str, Any]:
-        """What the stage has to tell the later ones."""
+        """The stage's metadata, for the later stages."""
         return self.contents.facts
 
     @property
@@ -119,7 +119,7 @@ class Checkpoint:
 
     @contextmanager
     def writer(self) -> Iterator["Writer"]:
-        """Once the new checkpoint is whole, it replaces every other in its folder."""
+        """Once the new checkpoint is complete, it replaces every other in its folder."""
         try:
             writer = Writer(self.unfinished)
             yield writer
@@ -131,7 +131,7 @@ class Checkpoint:
             if old != self.unfinished:
                 shutil.rmtree(old, ignore_errors=True)
         self.unfinished.rename(self.path)
-        self._contents, self._trusted = None, True
+        self._contents, self._is_verified = None, True
 
 
 class Writer:
@@ -186,7 +186,7 @@ class Writer:
             "schemas": [schema_to_text(schema) for schema in self.schemas],
             "facts": self.facts,
         }
-        (self._folder / MANIFEST).write_text(_sealed(json.dumps(manifest)))
+        (self._folder / MANIFEST).write_text(_with_checksum(json.dumps(manifest)))
 
     def _flush_rejects(self) -> None:
         if self._waiting:
@@ -225,5 +225,5 @@ def schema_from_text(text: str) -> pa.Schema:
     return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(text)))
 
 
-def _sealed(manifest: str) -> str:
+def _with_checksum(manifest: str) -> str:
     return f'{{"checksum": "{xxh3_64(manifest.encode()).hexdigest()}", "checkpoint": {manifest}}}'

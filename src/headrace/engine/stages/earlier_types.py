@@ -1,4 +1,4 @@
-"""How earlier loads read each column, or the destination holds it, and how far that binds this load."""
+"""The column types that this load must keep: those of earlier loads, and the destination's text columns."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -37,11 +37,8 @@ class EarlierTypes:
         return self._work.plan.is_one_set and not self._work.plan.is_complete
 
     def binding(self) -> Readings:
-        """The readings that this load must keep to. A type would change the spelling that a text column gets."""
-        recipe = self._work.recipe
-        as_text = (
-            () if recipe.transform or recipe.checks else self.untyped & self.text_columns
-        )  # a function may need one
+        """The readings that this load must use. A text column stays as written, unless a function needs types."""
+        as_text = () if self._work.recipe.functions else self.untyped & self.text_columns
         return {**self._of_earlier_loads(), **dict.fromkeys(as_text, TEXT)}
 
     @cached_property
@@ -66,12 +63,12 @@ class EarlierTypes:
         }
 
     def _text_may_get_a_type(self) -> bool:
-        """Under new code. Beside rows that stay text, a type would only respell values, so the user must ask for it."""
+        """After a change of code. If stored rows stay text, a type only reformats new ones, so it must be asked for."""
         work, recipe = self._work, self._work.recipe
         replaces_all = work.plan.mode.parts_are_independent and work.plan.known.keys() <= {
             part.name for part in work.plan.read
         }
-        is_asked_for = bool(recipe.transform or recipe.checks) or recipe.source.spelling() != Spelling()
+        is_asked_for = bool(recipe.functions) or recipe.source.spelling() != Spelling()
         return work.plan.is_complete and (replaces_all or is_asked_for)
 
     def after(self, readings: Readings) -> Readings:
@@ -80,7 +77,7 @@ class EarlierTypes:
         work = self._work
         were_words = any(stored.get(name) == GAP_WORDS and reading == TEXT for name, reading in readings.items())
         if were_words and work.plan.mode.parts_are_independent and work.plan.unchanged:
-            raise NeedsEveryPart  # the N/A of earlier files was no gap after all
+            raise NeedsEveryPart  # earlier files' N/A was text after all, and not NULL
         if not self.must_agree:
             return readings or stored
         if work.stream.info.parts_are_slices:  # it has its columns even when only deletions leave no row to read

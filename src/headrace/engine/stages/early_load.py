@@ -12,7 +12,7 @@ from headrace.engine.checkpoints.checkpoint import Checkpoint, Steps
 from headrace.engine.checkpoints.running_stage import CheckpointPreview, PreviewInvalid, RunningStage
 from headrace.engine.stages.load import Load
 
-_PATIENCE_SECONDS = 2
+_BATCH_TIMEOUT_SECONDS = 2
 """Behind a slower stage there is little to gain, and the warehouse would keep a transaction open for long."""
 
 
@@ -22,7 +22,7 @@ class EarlyLoad:
     ) -> None:
         self._load, self._steps = load, commit
         self._connection = load.work.context.cursor.connection
-        self._rows = CheckpointPreview(transformed, _stored_types, _PATIENCE_SECONDS)
+        self._rows = CheckpointPreview(transformed, _stored_types, _BATCH_TIMEOUT_SECONDS)
         load.take(raw, validated, self._rows)
         self._thread = ThreadPoolExecutor(1)
 
@@ -37,7 +37,7 @@ class EarlyLoad:
                 with in_stream(self._load.name):
                     self._load.counts.count_once()  # report too many rejects, and not a guard that they set off
             raise error
-        if error or not self._rows.holds:
+        if error or not self._rows.is_valid:
             self.close()
             return False
         list(self._steps)
@@ -47,7 +47,7 @@ class EarlyLoad:
         """Whether a load that began last would fail too. Only this one can time out while it waits for rows."""
         if self._connection.closed:
             return not isinstance(error, PreviewInvalid)
-        return self._rows.was_read and self._rows.holds and not isinstance(error.__cause__, QueryCanceled)
+        return self._rows.was_read and self._rows.is_valid and not isinstance(error.__cause__, QueryCanceled)
 
     def close(self) -> None:
         """Rolls back, unless it has committed."""

@@ -22,7 +22,7 @@ from headrace.system.threads import Done
 def extract(work: Work, out: Writer) -> Steps:
     naming = Naming(work.recipe.source.excluded_names(), work.plan.earlier.names, work.recipe.columns)
     held = yield from _write(work, naming, out)
-    if naming.knows_a_refused_header():  # from a later file, and the order of the files must not decide
+    if naming.knows_a_refused_header():  # a later file had it, and the order of files must not matter
         out.restart()
         held = yield from _write(work, naming, out)
     has_seen_all = all(isinstance(error, UnknownHeader) for error in held.values())

@@ -35,7 +35,7 @@ def _frame_types(schemas: list[pa.Schema]) -> object:
 
 
 _SCHEMA_KEYS: dict[int, SchemaKey] = {VALIDATE: len, TRANSFORM: _frame_types}
-"""What each stage takes from the schemas that it gets. For Validate, any new one counts."""
+"""What each stage depends on in its input's schemas. For Validate, any new schema is a change."""
 
 
 class Flow:
@@ -46,7 +46,7 @@ class Flow:
         self.streams = [StreamFlow(load, commit if len(loads) == 1 else None) for load in loads]
 
     def write(self, stream: "StreamFlow", stage: int) -> None:
-        """Work until that stage's checkpoint is in place, or raise what stops it."""
+        """Work until that stage's checkpoint is in place, or raise its error."""
         if stage != EXTRACT:
             for each in self.streams:  # so that the snapshot ends before any function runs
                 if each.load.work.context.options.force or not each.checkpoints[EXTRACT].is_sound():
@@ -84,7 +84,7 @@ class StreamFlow:
 
     def write(self, stage: int) -> None:
         with in_stream(self.load.name):
-            if stage not in self._running or self._running[stage].is_void:
+            if stage not in self._running or self._running[stage].is_invalid:
                 self.drop_from(stage)
                 self._begin(stage)
             running = self._running[stage]
@@ -97,11 +97,11 @@ class StreamFlow:
         work = self._work
         running = self._add(stage, self.checkpoints[stage - 1] if stage else None)
         running.work_until(lambda: running.batches >= BATCHES_OF_A_LONG_CHANGE)
-        in_turn = work.recipe.needs_whole_data or (stage == EXTRACT and work.recipe.source.runs_user_code)
-        if running.is_over or in_turn or not self._commit:
+        is_serial = work.recipe.needs_whole_data or (stage == EXTRACT and work.recipe.source.runs_user_code)
+        if running.is_over or is_serial or not self._commit:
             return
         if stage == EXTRACT:
-            running.go_on_in_a_thread()
+            running.continue_in_thread()
         outputs = list(self.checkpoints[:stage])
         for later in range(stage + 1, LOAD):
             outputs.append(CheckpointPreview(running, _SCHEMA_KEYS[later]))
@@ -130,7 +130,7 @@ class StreamFlow:
 def _checkpoint_names(work: Work) -> list[str]:
     """Each is a digest of its stage's input, so one that exists is never stale.
 
-    Extract's leaves out the code, where the source runs none, so that a mended transform does not read it again.
+    Extract's leaves out the code, where the source runs none, so that a fixed transform does not read it again.
     """
     plan, source = work.plan, work.recipe.source
     parts = "\n".join(f"{part.id} {part.fingerprint} {part.name}" for part in plan.read)

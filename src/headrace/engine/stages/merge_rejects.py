@@ -1,4 +1,4 @@
-"""Which rejects leave in a merge. A source need not give a row twice, so a reject stays until its key loads."""
+"""Removing rejects in a merge. A source need not give a row twice, so a reject stays until its key loads."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -94,7 +94,7 @@ def _number(text: str | None) -> Decimal | None:
 
 
 class _Arrival:
-    """The order of rows, as the merge itself goes by it. Where that is not known, a row is not the later one."""
+    """The order of rows that the merge uses. Where it is unknown, a row does not count as later than a reject."""
 
     def __init__(self, work: Work) -> None:
         self._work = work

@@ -76,7 +76,7 @@ class MissingColumns:
             name
             for name in names
             if name not in own
-            # What a function makes of a missing column shows only in that it has no value.
+            # A column that a function derives from a missing one can be recognised only by being all NULL.
             and (name in self._every_column or (lacks_earlier_column and rows[name].null_count == len(rows)))
         ]
         # A function has been given every column, so one that its result lacks is one that it dropped.

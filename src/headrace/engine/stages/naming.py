@@ -23,7 +23,7 @@ _POSITION = re.compile(r"column_\d+")
 
 
 class UnnamedColumns(HeadraceError):
-    """A file may hold an excluded column under no name, or under another. It follows the file's name."""
+    """A file may hold an excluded column under no name, or under another. The message follows the file's name."""
 
     places: np.ndarray | None = None
     """The rows of the batch that show it, if not all do."""
@@ -90,7 +90,7 @@ class Naming:
             self._require_header(heading, missing, has_excluded=any(place < len(heading.cells) for place in excluded))
         for header, name in zip(headers, names, strict=True):
             self.names.setdefault(header, name)
-        for label in found:  # so that a later load knows it for no misspelling, whichever files that reads
+        for label in found:  # so that a later load of other files does not take it for a typo
             self.names.setdefault(label, snake_case(label) or label)
         self.dropped.update(each[place] for place in excluded for each in (headers, names))
         kept = [place for place in range(len(headers)) if place not in excluded]
@@ -147,7 +147,7 @@ class Naming:
 def _require_one_header(data: pa.Table, kept: list[int], heading: Heading, spellings: pa.Array) -> None:
     """A second header has an excluded name in a kept column, and the names of kept columns in half its other cells.
 
-    The reader takes such a row for data if nothing else tells it apart, as among words, but a secret allows no doubt.
+    In a table of text the reader takes such a row for data, and the excluded values below it would leak.
     """
     data = data.cast(pa.schema((name, pa.string()) for name in data.column_names))  # lists in JSON are typed
     mentions = flat(reduce(pc.or_, (pc.is_in(data[place], spellings) for place in kept)))

@@ -44,7 +44,7 @@ class SharedColumns:
                     yield piece
 
     def _unpadded(self, name: str, text: str | None) -> str | None:
-        """Or `month=01` would be rejected by a table whose first load was of `month=12`."""
+        """Strip a leading zero, or `month=01` would be rejected by a table whose first load was of `month=12`."""
         return text[1:] if text and snake_case(name) in self._integers and re.fullmatch(r"0\d", text) else text
 
     def _rows(self, rows: Rows) -> Iterator[Rows | Note]:
@@ -90,7 +90,7 @@ def _filled(field: pa.Field, own: pa.Array, values: pa.Array) -> pa.Array:
 
 
 def _first_difference(own: pa.Array, values: pa.Array) -> int:
-    """Or -1. `03` is no different from `3`."""
+    """The first row in which they differ, or -1. `03` equals `3`."""
     try:
         differs = pc.not_equal(own, values.cast(own.type))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):

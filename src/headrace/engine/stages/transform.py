@@ -84,7 +84,7 @@ def _scales(work: Work, validated: Checkpoint) -> dict[str, int]:
 def _transformed(
     work: Work, validated: Checkpoint, scale_of: Mapping[str, int], settings: set[str]
 ) -> Iterator[tuple[Entry, pa.Table]]:
-    """Each result, after the first batch that it was made of. Adds to `settings` those that the function reads."""
+    """Each result, with the first batch of its input. Adds to `settings` those that the function reads."""
     function = work.recipe.transform
     if function is None or not validated.schemas:
         yield from ((entry, validated.batch(entry)) for entry in validated.entries())
@@ -116,7 +116,7 @@ def _transformed(
                 yield entry, result
         except HeadraceError:
             if work.plan.mode.parts_are_independent and len(work.plan.read) > 1:
-                _hold_culprits(work, validated, transformer.rowwise)
+                _hold_failing_parts(work, validated, transformer.rowwise)
             raise
     elif work.plan.replaced is None or work.plan.starts_over:
         with suppress(HeadraceError):  # only the columns are wanted, and few functions are written for no rows
@@ -129,8 +129,8 @@ def _with_settings(step: Callable[[T], pa.Table], rows: T) -> tuple[pa.Table, se
         return step(rows), names
 
 
-def _hold_culprits(work: Work, validated: Checkpoint, function: Callable[[pa.Table], pa.Table]) -> None:
-    """Try the parts one by one. If the function fails on only some, they hold up only themselves."""
+def _hold_failing_parts(work: Work, validated: Checkpoint, function: Callable[[pa.Table], pa.Table]) -> None:
+    """Try the parts one by one. If the function fails on only some, hold those, so that the others load."""
     errors: dict[int, HeadraceError] = {}
     for batch in validated.batches():
         for part, start, stop in runs_of(flat(batch[PART])):

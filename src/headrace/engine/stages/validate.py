@@ -30,7 +30,7 @@ def validate(work: Work, raw: Checkpoint, out: Writer) -> Steps:
             binding,
             recipe.source.spelling(),
             work.plan.names,
-            keeps_originals=bool(earlier_types.text_columns and (recipe.transform or recipe.checks)),
+            keeps_originals=bool(earlier_types.text_columns and recipe.functions),
         )
     except (HeadraceError, PartsHeld):
         if earlier_types.must_agree:
@@ -40,7 +40,7 @@ def validate(work: Work, raw: Checkpoint, out: Writer) -> Steps:
         try:
             yield from _write(work, validator, earlier_types, raw, out)
             break
-        except TypesChanged:  # each time, a guess gives way to a decision that is final
+        except TypesChanged:  # this ends, as each restart replaces a guessed type with a final one
             out.restart()
     out.facts.update(readings=earlier_types.after(validator.readings), notes=validator.notes)
     out.facts.update(suggested_types=validator.suggested_types)
@@ -71,7 +71,7 @@ def _write(work: Work, validator: Validator, earlier_types: EarlierTypes, raw: C
 
 
 def _with_text(work: Work, earlier_types: EarlierTypes, result: Validated) -> pa.Table:
-    """The checks have had their types. A transform needs them too, and may put any column into a text column."""
+    """Restore the original text for the destination's text columns. A transform gets both that and the types."""
     if result.originals is None:
         return result.batch
     if work.recipe.transform:
