@@ -1,5 +1,6 @@
 """On a long change the stages work side by side, and give what they would have given in turn."""
 
+import gc
 import threading
 import time
 from decimal import Decimal
@@ -152,8 +153,10 @@ def test_a_slow_function_holds_neither_the_source_nor_a_transaction(project, war
     assert warehouse.value("SELECT count(*) FROM t") == FILES
 
 
-def test_a_timeout_ends_every_stage(project, warehouse):
+def test_a_timeout_ends_every_stage(project, warehouse, request):
     write_files(project)
+    gc.disable()
+    request.addfinalizer(gc.enable)
     before = threading.active_count()
 
     def stuck(rows):

@@ -123,7 +123,7 @@ def build(
         name = f"headrace {os.getpid()} {secrets.token_hex(4)}"
         worker = Worker(scheduler, worker_id=name, worker_processes=workers, **options)
         give_run(worker, run)
-        with worker if workers > 1 else _pinging(scheduler, name):
+        with worker if workers > 1 else _in_this_process(worker, scheduler, name):
             added = [worker.add(task) for task in tasks]
             return worker.run() and all(added)
     finally:
@@ -131,13 +131,13 @@ def build(
 
 
 @contextmanager
-def _pinging(scheduler: Scheduler, worker: str) -> Iterator[None]:
-    """Luigi's own thread for this takes a lock that is held for ever in a process which Luigi has forked."""
+def _in_this_process(worker: Worker, scheduler: Scheduler, name: str) -> Iterator[None]:
+    """In place of `with worker`, whose pinging thread takes a lock that is held for ever in a forked process."""
     is_over = threading.Event()
 
     def ping() -> None:
         while not is_over.wait(_PING_SECONDS):
-            scheduler.ping(worker=worker)
+            scheduler.ping(worker=name)
 
     thread = threading.Thread(target=ping, daemon=True)
     thread.start()
@@ -146,6 +146,7 @@ def _pinging(scheduler: Scheduler, worker: str) -> Iterator[None]:
     finally:
         is_over.set()
         thread.join()
+        worker._task_result_queue.close()  # or its thread and pipes stay until a garbage collection
 
 
 def show_under(run: Run, project: Project, parent: str, task: luigi.Task) -> None:
