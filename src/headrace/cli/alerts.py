@@ -16,7 +16,7 @@ from pathlib import Path
 from headrace.contracts.outcome import Outcome
 from headrace.contracts.parts import digest
 from headrace.engine.connection_limits import Limits
-from headrace.engine.health import is_stale
+from headrace.engine.history import is_stale
 from headrace.engine.interrupts import stopping
 from headrace.errors import HeadraceError, NoConnectionFree
 from headrace.pipeline.spec import Spec

@@ -1,13 +1,11 @@
 """The three modes, and all that follows from each. Other code asks for a rule, and never for a mode's name."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 ModeName = Literal["mirror", "append", "merge"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Mode:
+class Mode(NamedTuple):
     name: ModeName
     equals_source: bool = False
     """The destination is what a fresh load would give: parts that vanish leave, and edits by hand are undone."""

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from headrace.contracts.context import Context
 from headrace.contracts.ledger import Ledger
 from headrace.contracts.parts import NOT_DATA, WHOLE, Part, PartsHeld
 from headrace.contracts.streams import StreamInfo
 from headrace.engine.plan import Plan
-from headrace.engine.work import Work
 from headrace.errors import GuardError
 from headrace.settings import not_set
 from headrace.warehouse.rejects import count_rejects
+
+if TYPE_CHECKING:
+    from headrace.engine.work import Work
 
 _FEW_REJECTS = 10
 
@@ -53,7 +56,7 @@ def guard_whole_rows(context: Context, plan: Plan) -> None:
             )
 
 
-def guard_rejects(work: Work, read: Sequence[Part], reasons: Counter[tuple[int, str]]) -> None:
+def guard_rejects(work: "Work", read: Sequence[Part], reasons: Counter[tuple[int, str]]) -> None:
     """Stop a load with too many rejects, in one file or in the whole source."""
     plan, limit = work.plan, work.recipe.max_rejects
     not_data: Counter[int] = Counter()
@@ -93,7 +96,7 @@ def guard_rejects(work: Work, read: Sequence[Part], reasons: Counter[tuple[int, 
         work.context.guard(error.problem, error.way_on)
 
 
-def _rest_of_the_source(work: Work) -> Sequence[Part]:
+def _rest_of_the_source(work: "Work") -> Sequence[Part]:
     """The unread parts that count towards the limit. For a website, also articles that it no longer lists."""
     plan = work.plan
     if plan.is_one_set or work.stream.info.limits_rejects_per_part:

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Literal
 
 from headrace.clients.postgres.connection import Cursor
 from headrace.contracts.ledger import Ledger, Owner
 from headrace.destinations.postgres.edits import rows_now
+from headrace.engine.history import is_stale
 from headrace.engine.turns import lock_path
 from headrace.pipeline.schedule import Schedule
 from headrace.pipeline.spec import Spec
@@ -76,13 +77,6 @@ def survey(cursor: Cursor, project: Project, specs: Sequence[Spec] | None) -> li
     declared = {spec.owner: spec for spec in specs or ()}
     others = [owner for owner in overview.owners(cursor) if owner.adhoc or specs is None]
     return [_health(cursor, project, owner, declared.get(owner)) for owner in [*declared, *others]]
-
-
-def is_stale(spec: Spec | None, status: runs.RunStatus | None) -> bool:
-    """Whether its last good run is further back than `stale_after`. A run that finds no change is a good one."""
-    if not spec or not spec.stale_after or not status:
-        return False
-    return datetime.now(UTC) - (status.last_success or status.first_attempt) > timedelta(seconds=spec.stale_after)
 
 
 def _health(cursor: Cursor, project: Project, owner: Owner, spec: Spec | None) -> Health:

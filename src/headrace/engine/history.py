@@ -1,8 +1,8 @@
-"""The history of runs: whether a job is due, and recording how it ended."""
+"""The history of runs: whether a pipeline is due or stale, and recording how a job ended."""
 
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from headrace.clients.postgres.connection import Cursor, explained
 from headrace.contracts.ledger import Owner
@@ -35,6 +35,13 @@ def is_due(cursor: Cursor, spec: Spec, now: datetime, outcome: Outcome) -> bool:
     outcome.only_held = bool(status.error) and runs.only_held(cursor, spec.owner)
     outcome.notes.append(f"It is due at {due.astimezone():%Y-%m-%d %H:%M}. Name it on the command line to run it now.")
     return False
+
+
+def is_stale(spec: Spec | None, status: runs.RunStatus | None) -> bool:
+    """Whether its last good run is further back than `stale_after`. A run that finds no change is a good one."""
+    if not spec or not spec.stale_after or not status:
+        return False
+    return datetime.now(UTC) - (status.last_success or status.first_attempt) > timedelta(seconds=spec.stale_after)
 
 
 def record_end(

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from headrace.contracts.ledger import Ledger, LoadState
 from headrace.contracts.modes import Mode
@@ -12,8 +12,7 @@ from headrace.contracts.streams import Listing, StreamInfo
 from headrace.destinations.base import Condition
 
 
-@dataclass(frozen=True)
-class Loaded:
+class Loaded(NamedTuple):
     """What a destination holds before the run."""
 
     ledger: Ledger
@@ -21,8 +20,7 @@ class Loaded:
     condition: Condition = "intact"
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     """Which parts to read, beyond those that have changed."""
 
     every_part: bool = False

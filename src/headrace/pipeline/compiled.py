@@ -4,7 +4,6 @@ import inspect
 import pickle
 import re
 import sys
-import sysconfig
 from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from datetime import date, time, timedelta, tzinfo
@@ -22,7 +21,7 @@ from headrace.contracts.parts import digest
 from headrace.declarations import Declaration
 
 _CONSTANTS = (str, bytes, Number, Decimal, date, time, timedelta, tzinfo, Enum, PurePath, range, type(None))
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_STANDARD_LIBRARY = str(PurePath(inspect.__file__).parent)
 
 
 def compiled_digest(code: Iterable[Any], *, with_data: bool) -> str:
