@@ -38,7 +38,7 @@ class SameAsTheTable(Destination):
         (expected,) = change.context.cursor.fetchone()
         ids = change.frame()["visitorid"].fillna("")
         if (found := (ids == ids.str.upper()).sum()) != expected:
-            raise HeadraceError(f"{ARCHIVE} has {found} of the {expected} visits in capitals.", "Mend `capitalize`.")
+            raise HeadraceError(f"{ARCHIVE} has {found} of the {expected} visits in capitals.", "Fix `capitalize`.")
 
 
 class Daily(Pipeline):

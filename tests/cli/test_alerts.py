@@ -99,7 +99,7 @@ def test_alerts_that_could_not_be_sent_follow_in_order_and_only_where_they_are_m
     assert (alerts(web), alerts(web, path="/other")) == ([], both)
 
 
-def test_an_alert_waits_for_a_mistyped_url_to_be_mended(watched, web):
+def test_an_alert_waits_for_a_mistyped_url_to_be_fixed(watched, web):
     right, os.environ["ALERT_URL"] = os.environ["ALERT_URL"], "not a url"
     with pytest.raises(HeadraceError, match="ALERT_URL is not a list of Apprise URLs"):
         tell(watched, FAILED)

@@ -37,7 +37,7 @@ def test_a_good_pipeline_shows_its_rows_and_rejects(orders):
     assert re.fullmatch(r"orders +ok +(just now|\d+ seconds ago) +(just now|\d+ seconds ago) +2 +1", line)
 
 
-def test_a_failure_shows_with_its_way_on_until_it_is_mended(orders):
+def test_a_failure_shows_with_its_way_on_until_it_is_fixed(orders):
     orders.cli("run")
     content = (orders.root / "orders.csv").read_text()
     (orders.root / "orders.csv").unlink()

@@ -55,7 +55,7 @@ def test_a_server_takes_the_urls_options_and_drops_scratch_tables_of_any_size(pr
     for option, message in {
         "max_thread=3": "Take that option out of CLICKHOUSE_URL.",
         "connect_timeout=soon": "Invalid value 'soon' for option connect_timeout.",
-        "settings=1": "Mend or remove the option settings.",
+        "settings=1": "Fix or remove the option settings.",
         "secure=true": "names a port with TLS",
         "sslmode=require": "For TLS, begin the URL with https://.",
     }.items():
@@ -73,7 +73,7 @@ def test_a_server_takes_the_urls_options_and_drops_scratch_tables_of_any_size(pr
         (DatabaseError("Table or Partition was not dropped.", code=359), HeadraceError, "max_table_size_to_drop"),
         (DatabaseError("Too many simultaneous queries", code=202), NoConnectionFree, "Raise that limit"),
         (ProgrammingError("Setting alter_sync is readonly"), HeadraceError, "change that setting"),
-        (DatabaseError("HTTP driver received HTTP status 404"), HeadraceError, "Mend that, or CLICKHOUSE_URL"),
+        (DatabaseError("HTTP driver received HTTP status 404"), HeadraceError, "Fix that, or CLICKHOUSE_URL"),
         (OperationalError("HTTP driver received HTTP status 503"), TransientError, "Check the server"),
     ],
 )

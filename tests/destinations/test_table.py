@@ -258,13 +258,13 @@ def test_a_dry_run_shows_the_change_and_the_guard_and_changes_nothing(project, w
     assert (outcome.ok, outcome.changed, warehouse.rows(state)) == (False, False, before)
 
 
-def test_mending_an_old_file_does_not_undo_a_later_one(project, warehouse):
+def test_fixing_an_old_file_does_not_undo_a_later_one(project, warehouse):
     project.write("in/01.csv", "id,state\n1,draft\n2,x\n")
     project.write("in/02.csv", "id,state\n1,sent\n")
     project.load(FOLDER, BY_ID)
-    project.write("in/01.csv", "id,state\n1,draft\n2,mended\n")
+    project.write("in/01.csv", "id,state\n1,draft\n2,fixed\n")
     project.load(FOLDER, BY_ID)
-    assert warehouse.texts("t") == [("1", "sent"), ("2", "mended")]
+    assert warehouse.texts("t") == [("1", "sent"), ("2", "fixed")]
 
 
 def test_a_changed_row_does_not_take_the_rows_that_refer_to_it(project, warehouse):

@@ -128,7 +128,7 @@ def test_a_row_with_a_composite_key_changes_as_it_moves_to_another_file(project,
     assert warehouse.rows("SELECT t.name, _part FROM notes JOIN t ON (i, s) = (id, shop)") == [("B", 2)]
 
 
-def test_in_append_a_mended_file_takes_no_rows_along_while_another_grows(project, warehouse):
+def test_in_append_a_fixed_file_takes_no_rows_along_while_another_grows(project, warehouse):
     project.write("in/a.csv", PEOPLE)
     project.load(FOLDER)
     warehouse.execute(UNIQUE + BY_ID)
@@ -226,7 +226,7 @@ def test_a_parent_and_its_child_leave_two_mirrors(project, source, warehouse, re
     assert "orders_customer_fkey" in child.error
     assert "name it in `after`" in child.way_on
     assert "orders_customer_fkey" in parent.error
-    assert "Mend" not in parent.way_on
+    assert "Fix" not in parent.way_on
     follow_advice(parent, warehouse)
     for name in ("customers", "orders"):
         assert run(name).ok

@@ -48,7 +48,7 @@ def test_in_append_only_the_file_with_a_refused_row_is_held(project, warehouse, 
     outcome = project.run(FOLDER)
     assert (outcome.state, named_files(outcome), outcome.rows) == ("failed", ["c"], 3)
     assert reason in outcome.error
-    assert "mend the source's rows" in outcome.way_on.lower()
+    assert "fix the source's rows" in outcome.way_on.lower()
     project.write("in/c.csv", "id,n\n3,1\n")
     project.load(FOLDER)
     assert warehouse.column("SELECT id FROM t ORDER BY id") == [1, 2, 3, 4]

@@ -16,7 +16,7 @@ STAGES = ("raw", "validated", "transformed", "loaded")
 
 @pytest.fixture
 def failed_load(project, warehouse):
-    """A run whose Load failed, and whose cause has been mended since."""
+    """A run whose Load failed, and whose cause has been fixed since."""
     project.write("t.csv", "id\n1\n")
     project.load(FILE)
     warehouse.execute("ALTER TABLE t ADD CONSTRAINT small CHECK (id < 10)")
@@ -77,7 +77,7 @@ def test_force_reads_again_and_writes_nothing(project):
     assert batch(project, "raw").stat().st_mtime_ns > written
 
 
-def test_rejects_leave_when_the_source_is_mended(project, warehouse):
+def test_rejects_leave_when_the_source_is_fixed(project, warehouse):
     project.write("t.csv", "id\n1\nx\n")
     outcome = project.load(FILE, columns={"id": Integer()})
     assert (outcome.read, outcome.passed, outcome.reasons) == (2, 1, {"id is not a whole number": 1})

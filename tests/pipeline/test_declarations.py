@@ -1,4 +1,4 @@
-"""A mistake in a declaration fails when the class is defined, and says how to mend it."""
+"""A mistake in a declaration fails when the class is defined, and says how to fix it."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Words that mean a gap."""
+"""Words that mean no value."""
 
 import json
 

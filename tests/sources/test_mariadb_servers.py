@@ -228,9 +228,9 @@ def test_a_password_may_have_any_letter(project, mariadb, guest):
         ("sslaccept=strict", "Turn TLS on in the server"),
         ("ssl-mode=MANDATORY", "ssl-mode in SOURCE_URL cannot be 'MANDATORY'. Choose from: DISABLED, PREFERRED"),
         ("ssl-ca=ca.pem", "ca.pem, which SOURCE_URL names."),
-        ("serverTimezone=UTC&charset=utf8mb4", "Mend or remove the option serverTimezone."),
-        ("connect_timeout=soon", "Mend or remove the option connect_timeout."),
-        ("charset=klingon", "Mend or remove the option charset."),
+        ("serverTimezone=UTC&charset=utf8mb4", "Fix or remove the option serverTimezone."),
+        ("connect_timeout=soon", "Fix or remove the option connect_timeout."),
+        ("charset=klingon", "Fix or remove the option charset."),
         ("isolation_level=FROZEN", "Invalid value 'FROZEN' for isolation_level"),
     ],
 )

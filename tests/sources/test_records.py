@@ -89,7 +89,7 @@ def test_bad_readings_fail_their_own_runs_and_end_in_the_rejects(project, wareho
     assert [original for *_, original in warehouse.rejects()] == [{"n": "ERR"}] * 12
 
 
-def test_a_large_bad_call_waits_to_be_mended_while_later_ones_load(project, warehouse):
+def test_a_large_bad_call_waits_to_be_fixed_while_later_ones_load(project, warehouse):
     source = calls([{"n": "0.5"}] * 11, {"n": "2"}, None)
     for _ in range(2):
         assert "11 of the 11 rows of the call at" in project.run(source, APPEND, columns={"n": Integer()}).error

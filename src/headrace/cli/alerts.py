@@ -139,7 +139,7 @@ def _send(alerts: Sequence[_Alert], urls: str) -> None:
                 break
             alert.reached.append(address)
     if not are_valid:
-        raise HeadraceError("ALERT_URL is not a list of Apprise URLs.", "Mend it, and the alert will be sent.")
+        raise HeadraceError("ALERT_URL is not a list of Apprise URLs.", "Fix it, and the alert will be sent.")
     if failed:
         raise HeadraceError(
             f"An alert did not reach ALERT_URL ({', '.join(failed)}).", "Check that URL. The next run tries again."

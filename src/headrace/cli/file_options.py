@@ -25,7 +25,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--starts-at": {"metavar": "LINE", "callback": _line_or_name, "help": "The header's line, or a name in it."},
     "--totals": {"type": click.Choice(["keep", "reject"]), "help": "What becomes of totals, balances and headings."},
     "--widths": {"metavar": "N,N,...", "callback": _widths, "help": "For text in columns of fixed width."},
-    "--null": {"metavar": "WORD", "multiple": True, "help": "A word that means a gap. Repeat it for several."},
+    "--null": {"metavar": "WORD", "multiple": True, "help": "A word that means no value. Repeat it for several."},
     "--sheet": {"metavar": "NAME", "help": "A workbook's sheet: its name, its number from 1, or '*' for all."},
     "--member": {"metavar": "NAME", "help": "An archive's file, or a pattern; or the path of the rows in JSON."},
     "--date-format": {"metavar": "FORMAT", "help": "Of dates that need one, such as %d/%m/%y, or excel."},

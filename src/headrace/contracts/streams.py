@@ -80,7 +80,7 @@ class StreamInfo:
     """Each part has a limit of rejects of its own, and the limit for the whole counts only the listed parts."""
     has_columns_per_part: bool = True
     """A merge leaves alone a column that a whole part lacks. If False, a missing column is always NULL."""
-    is_mendable: bool = True
+    is_fixable: bool = True
     """A part that is read again is a new version of itself, so a bad row that it no longer has was fixed."""
     drops_excluded: bool = False
     """It checks the names in `exclude` itself, and never reads those columns."""

@@ -136,7 +136,7 @@ class Change:
 
     def _guard_loss(self, problem: str) -> None:
         if self.context.mode.equals_source and not self.scope.replaces_sample and not self.context.options.allow_shrink:
-            self.context.guard(problem, "Mend the source or, if that is meant, run once with --allow-shrink.")
+            self.context.guard(problem, "Fix the source or, if that is meant, run once with --allow-shrink.")
 
 
 def _would_lose(name: str, rows: int) -> GuardError:

@@ -36,7 +36,7 @@ def describe(error: BaseException, outcome: Outcome) -> None:
         way_on = "Its next run takes it up." if stopping.is_set() else "If that happens again, raise `timeout`."
     elif isinstance(error, OSError) and error.errno:
         problem = f"{error.filename or 'A file under data/'}: {error.strerror}."
-        way_on = "Free some disk space." if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Mend that, and run again."
+        way_on = "Free some disk space." if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Fix that, and run again."
     elif isinstance(error, MemoryError):
         problem, way_on = (
             "The run ran out of memory.",

@@ -112,5 +112,5 @@ def _error(what: str, rows: int, rejected: int, reasons: Counter[str]) -> GuardE
     why = "; ".join(f"{reason} ({count:,})" for reason, count in reasons.most_common(3))
     return GuardError(
         f"{rejected:,} of the {rows:,} rows of {what} are rejected{': ' + why if why else ''}.",
-        "Mend them, or raise the limit with max_rejects (--max-rejects).",
+        "Fix them, or raise the limit with max_rejects (--max-rejects).",
     )

@@ -50,7 +50,7 @@ class Validator:
             if self.schemas and name not in self._fields and name not in self.earlier:
                 raise HeadraceError(
                     f"The source has no column {' or '.join([name, *map(repr, column.source)])}.",
-                    f"{nearest(name, self._fields)} Mend `columns`, or list its header in source=[...].",
+                    f"{nearest(name, self._fields)} Fix `columns`, or list its header in source=[...].",
                 )
         typed = {name: reading for name, reading in self.earlier.items() if reading and reading != GAP_WORDS}
         self._survey = Survey(self._batches, self._fields, self.columns, typed, self.spelling, self.part_names)

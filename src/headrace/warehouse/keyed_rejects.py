@@ -56,7 +56,7 @@ def set_keys(cursor: Cursor, versions: Mapping[str, Version]) -> None:
     )
 
 
-def remove_mended(cursor: Cursor, ledger: int, parts: Collection[int]) -> None:
+def remove_fixed(cursor: Cursor, ledger: int, parts: Collection[int]) -> None:
     """Delete the earlier rejects of these reread parts that have no key, or the same key as a new reject."""
     cursor.execute(
         """

@@ -14,7 +14,7 @@ def test_a_typo_in_a_warehouse_query_keeps_the_servers_hint(project, warehouse):
     warehouse.execute("CREATE TABLE a (amount int)")
     outcome = project.run(Database(query="SELECT amuont FROM a", connection="warehouse"))
     assert outcome.error == 'Error from the warehouse: column "amuont" does not exist.'
-    assert outcome.way_on == 'Perhaps you meant to reference the column "a.amount". Mend the pipeline\'s `source`.'
+    assert outcome.way_on == 'Perhaps you meant to reference the column "a.amount". Fix the pipeline\'s `source`.'
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ def test_a_typo_in_a_warehouse_query_keeps_the_servers_hint(project, warehouse):
     [
         ("t", "Grant this user SELECT on it, and USAGE on its schema."),
         ("closed.t", "Grant this user SELECT on it, and USAGE on its schema."),
-        ("faulty", "Mend the view or query, or the value that it fails on."),
+        ("faulty", "Fix the view or query, or the value that it fails on."),
     ],
 )
 def test_only_a_missing_privilege_asks_for_a_grant(project, source, name, way_on):

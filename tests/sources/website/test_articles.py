@@ -86,7 +86,7 @@ def test_pages_that_were_a_passing_notice_are_fetched_again_when_the_newest_is_b
     assert titles() == list("abc")
 
 
-def test_a_parser_that_is_mended_for_a_redesign_reads_the_kept_pages(project, site, titles):
+def test_a_parser_that_is_fixed_for_a_redesign_reads_the_kept_pages(project, site, titles):
     site.publish("a")
     site.publish(*"xyz", page=REDESIGNED)
     assert not project.run(site.source()).ok

@@ -10,7 +10,7 @@ _TOO_MANY_QUERIES = 202
 # A timeout, two network faults, a read-only replica, too many parts, and a lost Keeper.
 _TRANSIENT_CODES = {159, 209, 210, 242, 252, 999}
 _ADVICE = {
-    81: f"Create that database, or mend {SETTING}.",
+    81: f"Create that database, or fix {SETTING}.",
     115: f"Take that option out of {SETTING}.",
     164: f"Name a user in {SETTING} who may write, and change settings.",
     359: "Let that user change the settings max_table_size_to_drop and max_partition_size_to_drop, or raise them.",
@@ -30,7 +30,7 @@ def explained(error: Any, server: Server | None) -> HeadraceError:
     problem = f"Error from {server or 'the embedded ClickHouse'}: {reason}."
     if not server:
         kind = TransientError if error.code in _TRANSIENT_CODES else HeadraceError
-        return kind(problem, "Mend that, and run again.")
+        return kind(problem, "Fix that, and run again.")
     if error.code == _TOO_MANY_QUERIES:
         return NoConnectionFree(problem, "Raise that limit, or wait for the other queries.")
     if error.code == 159 and "maximum:" in reason:
@@ -42,4 +42,4 @@ def explained(error: Any, server: Server | None) -> HeadraceError:
     if error.code in _TRANSIENT_CODES or (error.code is None and _NO_ANSWER.search(text)):
         return TransientError(problem, f"Check the server, and {SETTING}.")
     code = 452 if re.fullmatch(r"Setting \w+ is readonly", reason) else error.code  # the client's own refusal
-    return HeadraceError(problem, _ADVICE.get(code, f"Mend that, or {SETTING}, and run again."))
+    return HeadraceError(problem, _ADVICE.get(code, f"Fix that, or {SETTING}, and run again."))

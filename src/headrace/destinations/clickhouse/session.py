@@ -105,7 +105,7 @@ def _connect(driver: Any, server: Server) -> Any:
     except (AttributeError, OSError, TypeError, ValueError) as error:
         raise UsageError(
             f"The client cannot use {SETTING}: {str(error).rstrip('.')}.",
-            f"Mend or remove the option {' or '.join(server.options)}." if server.options else "Mend the URL.",
+            f"Fix or remove the option {' or '.join(server.options)}." if server.options else "Fix the URL.",
         ) from None
 
 

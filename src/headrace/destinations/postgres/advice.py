@@ -12,7 +12,7 @@ from headrace.destinations.postgres.keys import foreign_keys
 from headrace.destinations.postgres.publications import lacks_identity
 from headrace.destinations.postgres.relation import Relation
 
-_MEND_ROWS = "Mend the source's rows, or what refuses them, and run again."
+_FIX_ROWS = "Fix the source's rows, or what refuses them, and run again."
 _FEWER_COLUMNS = "Leave some columns out with `exclude`, or share them between two pipelines."
 _MISSING_PRIVILEGES = """
     SELECT concat_ws('; ',
@@ -73,19 +73,19 @@ def _for_privileges(relation: Relation) -> str:
 
 def _for_a_row(relation: Relation, error: psycopg2.Error) -> str:
     if not error.diag.table_name:
-        return _MEND_ROWS
+        return _FIX_ROWS
     table, constraint = f"{error.diag.schema_name}.{error.diag.table_name}", error.diag.constraint_name
     key = next((key for key in foreign_keys(relation) if (key.table, key.name) == (table, constraint)), None)
     if key is None and table == str(relation):
-        return _MEND_ROWS
+        return _FIX_ROWS
     if key is None:
         return f"A foreign key or a trigger passes this load on to {table}. Change the rows or the constraint there."
     if key.is_incoming and key.is_outgoing:
-        return f"Mend the source's rows, or drop the key: {key.drop};"
+        return f"Fix the source's rows, or drop the key: {key.drop};"
     if key.is_outgoing:
         return (
             "If another pipeline fills the table that the key refers to, name it in `after`."
-            f" If not, mend the source's rows, or drop the key: {key.drop};"
+            f" If not, fix the source's rows, or drop the key: {key.drop};"
         )
     fate = "deletes them" if key.cascading_on_delete == "CASCADE" else "clears their reference"
     return (

@@ -30,11 +30,11 @@ def prune_rejects(counts: RowCounts, ledger: int) -> None:
     ):
         versions = RejectKeys(counts).of(list(originals.values()))
         keyed_rejects.set_keys(cursor, dict(zip(originals, versions, strict=True)))
-    is_mendable = work.stream.info.is_mendable
-    if is_mendable:
-        keyed_rejects.remove_mended(cursor, ledger, [*work.plan.names, *(part.id for part in work.plan.dropped), WHOLE])
+    is_fixable = work.stream.info.is_fixable
+    if is_fixable:
+        keyed_rejects.remove_fixed(cursor, ledger, [*work.plan.names, *(part.id for part in work.plan.dropped), WHOLE])
     if counts.outcome.rejected:
-        keyed_rejects.remove_repeated(cursor, ledger, keyless_too=not is_mendable)
+        keyed_rejects.remove_repeated(cursor, ledger, keyless_too=not is_fixable)
     if count := _remove_superseded(counts, ledger):
         work.context.note(f"Rejects that left because a later row with their key has loaded: {count:,}.")
 

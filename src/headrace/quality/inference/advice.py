@@ -28,7 +28,7 @@ def for_rejects(evidence: Evidence, question: Question, reading: Reading) -> tup
     misfits = distinct(misfits_of(text, reading) for text in evidence.texts())
     advice = []
     if words := placeholders(misfits):
-        advice.append(Advice(_PLACEHOLDER, f"if it means a gap, say {null_option(question, words)}"))
+        advice.append(Advice(_PLACEHOLDER, f"if it means no value, say {null_option(question, words)}"))
     if reading.kind in NUMBERS and reading.sign != PERCENT and len(_matching(misfits, r"\d\s?%$")):
         advice.append(Advice(r"\d\s?%$", "for percentages, declare it as Percent()"))
     if reading.kind not in TIMES:

@@ -78,7 +78,7 @@ def _name_the_format(question: Question, formats: list[str]) -> str:
 
 def _on_placeholders(question: Question, values: pa.Array) -> str:
     words = placeholders(values)
-    return f" If {words[0]!r} means a gap, also say {null_option(question, words)}." if words else ""
+    return f" If {words[0]!r} means no value, also say {null_option(question, words)}." if words else ""
 
 
 def short_years(sample: pa.Array) -> Ambiguous | None:
@@ -98,7 +98,7 @@ def as_text_column(evidence: Evidence, question: Question, sample: pa.Array, bat
         batches = evidence.batches()
     if not len(sample):
         say = null_option(question, dashes.to_pylist())
-        return Decision(TEXT, note=f"{name} stays text: it holds only dashes. If they mean a gap, say {say}.")
+        return Decision(TEXT, note=f"{name} stays text: it holds only dashes. If they mean no value, say {say}.")
     # Most rows may hold one word, so the distinct values are checked too.
     different = pc.unique(sample)
     for values in (sample, different) if len(different) < len(sample) else (sample,):
@@ -145,7 +145,7 @@ def _with_odd_values(
         return Decision(TEXT, note=note)
     note = f"{name} stays text because of {value[:40]!r} ({odd[value]})."
     if _WORD.fullmatch(value) and len(odd) <= MOST_WORDS:
-        note += f" If that means a gap, say {null_option(question, odd)}"
+        note += f" If that means no value, say {null_option(question, odd)}"
         return Decision(TEXT, note=f"{note}{', and' if likely.sign == PERCENT else '. To set it aside,'} {declare}.")
     return Decision(TEXT, note=f"{note} To set such values aside, {declare}.")
 

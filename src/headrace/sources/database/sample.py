@@ -17,7 +17,7 @@ def sample_address(context: Context, script: str) -> Address:
         try:
             statements = (context.project.root / script).read_text(encoding="utf-8")
         except OSError as error:
-            raise HeadraceError(f"Cannot read the sample {script}: {error.strerror}.", "Mend `sample`.") from None
+            raise HeadraceError(f"Cannot read the sample {script}: {error.strerror}.", "Fix `sample`.") from None
         with explained(f"the sample {script}"), transaction(cursor):
             cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended('headrace samples', 0))")
             cursor.execute("CREATE SCHEMA IF NOT EXISTS sample; SET LOCAL search_path = sample")

@@ -42,7 +42,7 @@ class FileReader(Reader):
         listing = self._lister.listing()
         if not listing.parts and not listing.held:
             if self._context.mode.equals_source and not self._context.options.allow_shrink:
-                raise HeadraceError(f"No file matches {self.info.location}.", "Put one there, or mend the path.")
+                raise HeadraceError(f"No file matches {self.info.location}.", "Put one there, or fix the path.")
             if self._context.owner.adhoc:
                 self._context.note(f"No file matches {self.info.location}.")
         return listing

@@ -34,7 +34,7 @@ class _Calls(Reader):
             sample_for=sample_for,
             limits_rejects_per_part=True,
             has_columns_per_part=False,
-            is_mendable=False,
+            is_fixable=False,
         )
 
     def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece]:

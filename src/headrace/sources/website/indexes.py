@@ -63,7 +63,7 @@ class Walk:
             links = [link for link in page.links(selector) if not link.strip().startswith("#")]
             if not links and number == 1:
                 raise HeadraceError(
-                    f"No link on {url} matches {selector!r}.", "If the site was redesigned, mend `links`."
+                    f"No link on {url} matches {selector!r}.", "If the site was redesigned, fix `links`."
                 )
             if self._ends_at(links, page.base_url, met, number):
                 return

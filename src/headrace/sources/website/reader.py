@@ -130,7 +130,7 @@ class SiteReader(Reader):
     def _set_aside(self, part: Part, misfit: Misfit) -> Reject | Unreadable:
         if self._has_row(part.name) and not self._context.options.allow_shrink:
             way_on = (
-                "Mend `expect` and `parse`, so that they read the earlier pages too. Or, to leave these rows as they"
+                "Fix `expect` and `parse`, so that they read the earlier pages too. Or, to leave these rows as they"
                 f" are, delete {self._path.parent}; to reject them, run once with --allow-shrink."
             )
             return Unreadable(part.id, HeadraceError(f"{part.name} gave a row before, and now {misfit}", way_on))

@@ -57,7 +57,7 @@ class RedesignCheck:
         url = next(url for url, misfit in waiting.items() if misfit.reason == reason)
         error = HeadraceError(
             f"The newest {len(misfits):,} articles give no record. On {url}, {waiting[url]}",
-            "If the site was redesigned, mend `expect` and `parse`. If these are not articles, add them to `skip`.",
+            "If the site was redesigned, fix `expect` and `parse`. If these are not articles, add them to `skip`.",
         )
         return Redesign(set(waiting), error)
 
@@ -71,7 +71,7 @@ class RedesignCheck:
         if len(urls := list(islice(refused, _REFUSED_IN_A_ROW))) == _REFUSED_IN_A_ROW:
             raise HeadraceError(
                 f"A column or a check refuses each of the newest {len(urls)} articles, such as {urls[0]}.",
-                f"`headrace rejects {pipeline}` tells why. They load once the pipeline is mended.",
+                f"`headrace rejects {pipeline}` tells why. They load once the pipeline is fixed.",
             )
 
     def _answered(self) -> Iterator[str]:

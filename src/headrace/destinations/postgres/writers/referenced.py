@@ -27,7 +27,7 @@ def write_referenced(change: Change, relation: Relation, steps: Steps, keys: Seq
         raise HeadraceError(
             f"The foreign key {' or '.join(key.name for key in own_keys)} would change or delete rows of {relation}"
             " that must stay as the source gave them.",
-            f"Mend the rows that refer to one that leaves, or drop the key: {'; '.join(key.drop for key in own_keys)};",
+            f"Fix the rows that refer to one that leaves, or drop the key: {'; '.join(key.drop for key in own_keys)};",
         )
     if touched and is_doubtful:
         context.guard(

@@ -29,7 +29,7 @@ class SelectList:
         exclusion.require_among([column.name for column in columns])
         read = [at for at, column in enumerate(columns) if column.name not in exclusion and column.name != "_part"]
         if not read:
-            raise HeadraceError("The source has no columns to read.", "Mend the pipeline's `source`.")
+            raise HeadraceError("The source has no columns to read.", "Fix the pipeline's `source`.")
         self.columns = [columns[at] for at in read]
         self.aliases = [f"c{at}" for at in read]
         self.types = catalog.warehouse_types(cursor, [column[1:] for column in self.columns])

@@ -33,9 +33,9 @@ _STATE = """
 """
 _ADVICE = {
     "42501": "Grant this user SELECT on it, and USAGE on its schema.",
-    "42": "Mend the pipeline's `source`.",
+    "42": "Fix the pipeline's `source`.",
     "25006": "A source's query may only read.",
-    "22": "Mend the view or query, or the value that it fails on.",
+    "22": "Fix the view or query, or the value that it fails on.",
 }
 
 
@@ -88,7 +88,7 @@ class Snapshot:
             raise HeadraceError(
                 f"{self._what.capitalize()} is read as {self._connection.encoding},"
                 f" which has no {error.object[error.start : error.end]!r}.",
-                f"Mend that text, or the client_encoding in {self._address.setting}.",
+                f"Fix that text, or the client_encoding in {self._address.setting}.",
             ) from None
 
     def close(self) -> None:

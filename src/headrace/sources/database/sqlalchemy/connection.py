@@ -74,7 +74,7 @@ def _engine(url: URL, level: str | None, address: Address, root: Path) -> tuple[
     except NoSuchModuleError:
         raise UsageError(
             f"SQLAlchemy knows no database {address.url.partition(':')[0]!r}, which {address.setting} names.",
-            "Mend the URL, or install the package with that dialect.",
+            "Fix the URL, or install the package with that dialect.",
         ) from None
     except ModuleNotFoundError as error:
         module = (error.name or "").partition(".")[0]
@@ -97,7 +97,7 @@ def _bad_option(url: URL, address: Address, error: Exception) -> UsageError:
     suspects = [name for name in url.query if f"'{name}'" in str(error)] or url.query
     return UsageError(
         f"The driver cannot use {address.setting}: {str(error).rstrip('.')}.",
-        f"Mend or remove the option {' or '.join(suspects)}." if suspects else "Mend the URL.",
+        f"Fix or remove the option {' or '.join(suspects)}." if suspects else "Fix the URL.",
     )
 
 

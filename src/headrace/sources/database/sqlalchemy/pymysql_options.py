@@ -85,7 +85,7 @@ def _context(mode: str, options: dict[str, str], setting: str, root: Path) -> ss
     files = {name: root / Path(options[name]).expanduser() for name in _FILES if name in options}
     for path in files.values():
         if not path.exists():
-            raise UsageError(f"There is no file {path}, which {setting} names.", "Mend the path.")
+            raise UsageError(f"There is no file {path}, which {setting} names.", "Fix the path.")
     try:
         context = ssl.create_default_context(cafile=files.get("sslca"), capath=files.get("sslcapath"))
         if "sslcert" in files:

@@ -76,7 +76,7 @@ class SqlAlchemyReader(Reader):
             self._exclusion.require_among(names)
         places = [place for place, name in enumerate(names) if name not in self._exclusion]
         if not places:
-            raise HeadraceError("The source has no columns to read.", "Mend the pipeline's `source`.")
+            raise HeadraceError("The source has no columns to read.", "Fix the pipeline's `source`.")
         self._names = [names[place] for place in places]
         self._declared = [chosen.declared[place] if chosen.declared else () for place in places]
         for place in places:

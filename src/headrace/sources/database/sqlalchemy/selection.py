@@ -56,7 +56,7 @@ def of_table(connection: sa.Connection, name: str, exclusion: Exclusion) -> Sele
     exclusion.require_among([column["name"] for column in columns])
     types = {column["name"]: column["type"] for column in columns if column["name"] not in exclusion}
     if not types:
-        raise HeadraceError("The source has no columns to read.", "Mend the pipeline's `source`.")
+        raise HeadraceError("The source has no columns to read.", "Fix the pipeline's `source`.")
     return of_columns(connection, schema, table, types)
 
 

@@ -134,7 +134,7 @@ class LocalStore(Store):
         if path.is_dir():
             raise HeadraceError(f"{name} is a folder.", f"Write {name}/, or name its files, as with {name}/*.csv.")
         if not path.exists():
-            raise HeadraceError(f"There is no file {given}.", "Put it there, or mend the path.")
+            raise HeadraceError(f"There is no file {given}.", "Put it there, or fix the path.")
         if not path.is_file():
             raise HeadraceError(
                 f"{name} is a pipe or a device, which cannot be read twice.", "Save it to a file first."
@@ -198,7 +198,7 @@ def _names_in(folder: str) -> list[str]:
 
 def _unlistable(error: OSError) -> HeadraceError:
     return HeadraceError(
-        f"Cannot list the folder {Path(error.filename)}: {error.strerror}.", "Create it, or mend the path."
+        f"Cannot list the folder {Path(error.filename)}: {error.strerror}.", "Create it, or fix the path."
     )
 
 

@@ -133,19 +133,19 @@ def _parse(block: Block, layout: Layout) -> _Parsed:
         f"the quoted value in line {lines[place]} looks like several rows. If it is, remove its quotes."
         for place in joined[:1]
     ]
-    ragged, mended = {line: [text.decode()] for line, text in block.broken}, {}
+    ragged, fixed = {line: [text.decode()] for line, text in block.broken}, {}
     odd.pop(header.line or 0, None)
     for line, values in odd.items():
         if (len(values) >= count - header.spare or len(values) == header.short_width) and not any(
             map(str.strip, values[count:])
         ):
-            mended[line] = (values[:count] + [""] * width)[:width]
+            fixed[line] = (values[:count] + [""] * width)[:width]
         elif any(map(str.strip, values)):
             ragged[line] = values
-    if mended:
-        lines = np.concatenate([lines, list(mended)])
+    if fixed:
+        lines = np.concatenate([lines, list(fixed)])
         order = np.argsort(lines, kind="stable")
-        cells, lines = pa.concat_tables([cells, as_table(list(mended.values()), width)]).take(order), lines[order]
+        cells, lines = pa.concat_tables([cells, as_table(list(fixed.values()), width)]).take(order), lines[order]
     if header.is_present and len(lines) and lines[0] == header.first_line:
         cells, lines = cells.slice(1), lines[1:]
     return _Parsed(Cells(cells, lines, ragged), list(map(Note, [*block.notes, *notes])), block)

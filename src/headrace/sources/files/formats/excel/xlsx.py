@@ -18,7 +18,7 @@ _FORMULA = re.compile(
 )
 _PLACE = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,7})""")
 _TOTAL = re.compile(rb"(?i)=?(?:SUM\(|SUBTOTAL\(\d+, ?)\$?([A-Z]{1,3})\$?\d+:\$?\1\$?\d+\)")
-_TOTALS_ARE_GAPS = "its totals have never been calculated, so they are gaps."
+_TOTALS_ARE_NULL = "its totals have never been calculated, so they are NULL."
 _STALE = "//*[local-name() = 'calcPr'][@fullCalcOnLoad = '1' or @fullCalcOnLoad = 'true' or @calcOnSave = '0']"
 _DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>]*+(?<!/)>(?!</c>)')
@@ -54,8 +54,8 @@ def _add_formulas(chunk: bytes, found: Details, is_stale: bool) -> None:
             found.formulas.add(row, column, may_be_placeholder=value in (b"0", b"0.0") and b't="b"' not in attributes)
         elif not (total := _TOTAL.fullmatch(formula)) or _column(total[1].upper()) != column:
             found.formulas.add_without_result(row, column)
-        elif _TOTALS_ARE_GAPS not in found.notes:  # the sum of its own column is not data
-            found.notes.append(_TOTALS_ARE_GAPS)
+        elif _TOTALS_ARE_NULL not in found.notes:  # the sum of its own column is not data
+            found.notes.append(_TOTALS_ARE_NULL)
 
 
 def _masks(archive: ZipFile) -> dict[bytes, str]:

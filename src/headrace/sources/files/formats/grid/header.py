@@ -60,7 +60,7 @@ def find_header(grid: Sequence[GridRow], options: FileOptions) -> Header:
     top = rows[stop - 1]
     if top.broken:
         line = "its header" if options.starts_at else f"line {top.line}, its header,"
-        raise HeadraceError(f"{line} has a quote that is not closed.", "Mend that line.")
+        raise HeadraceError(f"{line} has a quote that is not closed.", "Fix that line.")
     is_present, notes = options.header is not False, list[str]()
     if is_free and stop == start + 1:
         is_present, notes = _judge_first_row(top, rows[stop:])

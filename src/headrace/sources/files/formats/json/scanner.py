@@ -162,7 +162,7 @@ class Scanner:
                 )
             except json.JSONDecodeError as error:
                 if not ending and text.startswith("{") and not self._may_pause:
-                    raise cut_short(f", in line {line}", "If it is whole, mend that line.") from None
+                    raise cut_short(f", in line {line}", "If it is whole, fix that line.") from None
                 yield Value(line, text, len(text), f"the line is not JSON ({error.msg.removesuffix(' at')})")
 
     def stretch(self, reach: int) -> Stretch | None:
@@ -225,7 +225,7 @@ class Scanner:
 
 
 def not_json(line: int, why: str) -> HeadraceError:
-    return HeadraceError(f"line {line} is not valid JSON ({why.removesuffix(' at')}).", "Mend that line.")
+    return HeadraceError(f"line {line} is not valid JSON ({why.removesuffix(' at')}).", "Fix that line.")
 
 
 def _require_shallow(value: Any, line: int) -> None:

@@ -68,7 +68,7 @@ def by_column(members: Mapping[str, Value]) -> Iterator[Value]:
     require_few_columns(len(members))
     for name, column in members.items():
         if column.fault:
-            raise HeadraceError(f"in its column {name}, {column.fault}.", f"Mend it, from line {column.line} on.")
+            raise HeadraceError(f"in its column {name}, {column.fault}.", f"Fix it, from line {column.line} on.")
     lists = {name: column.value for name, column in members.items() if isinstance(column.value, list)}
     objects = {name: column.value for name, column in members.items() if isinstance(column.value, dict)}
     if len(set(map(len, lists.values()))) > 1 or not (lists or objects):

@@ -124,4 +124,4 @@ def _elements(chunks: Iterable[bytes]) -> Iterator[Any]:
 
 
 def _not_xml(line: int, why: str) -> HeadraceError:
-    return HeadraceError(f"line {line} is not valid XML ({why}).", "Mend that line.")
+    return HeadraceError(f"line {line} is not valid XML ({why}).", "Fix that line.")

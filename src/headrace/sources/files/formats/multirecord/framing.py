@@ -58,7 +58,7 @@ def _delimiter(sample: bytes, options: FileOptions) -> bytes:
     if options.delimiter.encode() not in sample:
         raise HeadraceError(
             f"its first records do not hold the delimiter {options.delimiter!r}.",
-            'Mend delimiter= (--delimiter). If the file is in EBCDIC, add encoding="cp037" (--encoding).',
+            'Fix delimiter= (--delimiter). If the file is in EBCDIC, add encoding="cp037" (--encoding).',
         )
     return options.delimiter.encode()
 

@@ -71,7 +71,7 @@ def read_records(content: Content, options: FileOptions) -> Iterator[Records]:
     if options.parent is not None and key is None and (found := list(filter(_is_type, types))):
         raise HeadraceError(
             f"it has no record of the parent type {options.parent!r}.",
-            f"{nearest(options.parent, found)} Mend parent= (--parent).",
+            f"{nearest(options.parent, found)} Fix parent= (--parent).",
         )
 
 
