@@ -16,9 +16,8 @@ def amounts(prices: pd.Series) -> pd.Series:
 
 
 def rupees(prices: pd.Series) -> pd.Series:
-    """As exact decimals."""
-    digits = amounts(prices)
-    return digits.map({text: Decimal(text).quantize(PAISA) for text in digits.dropna().unique()})
+    """As exact decimals. As a category, each distinct price is converted once."""
+    return amounts(prices).astype("category").map(lambda text: Decimal(text).quantize(PAISA), na_action="ignore")
 
 
 def numbers(texts: pd.Series, pattern: str) -> pd.Series:

@@ -43,6 +43,14 @@ def test_an_unreadable_price_is_rejected_and_not_dropped(run, source, warehouse)
     assert (reason, original["actual_price"]) == ("actual_price is an amount in rupees", "$12")
 
 
+def test_a_price_column_that_begins_empty_becomes_numeric(run, source, warehouse):
+    source.execute("UPDATE amazon_sales_data SET discount_price = NULL")
+    run()
+    source.execute("INSERT INTO amazon_sales_data (actual_price, discount_price) VALUES ('₹12', '₹9.5')")
+    run()
+    assert warehouse.value("SELECT sum(discount_price) FROM sales") == Decimal("9.50")
+
+
 def test_the_real_rows_and_one_more(run, source, warehouse):
     with source.connect() as connection, real_data("sales/Amazon-Products.csv").open() as file:
         connection.cursor().execute("TRUNCATE amazon_sales_data")
