@@ -1,6 +1,7 @@
 """Errors that are shown without a traceback. The type says whether to retry, and sets the exit status."""
 
 from collections.abc import Iterable
+from typing import Self
 
 
 class HeadraceError(Exception):
@@ -17,6 +18,10 @@ class HeadraceError(Exception):
 
     def __str__(self) -> str:
         return f"{self.problem} {self.way_on}".strip()
+
+    def at(self, place: str) -> Self:
+        """The same error, with the name of a file or a part before its problem."""
+        return type(self)(f"{place}: {self.problem}", self.way_on)
 
 
 class UsageError(HeadraceError):

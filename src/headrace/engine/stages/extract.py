@@ -55,9 +55,7 @@ def _write(work: Work, naming: Naming, out: Writer) -> Generator[None, None, dic
                         yield naming.batch(piece)
                     except UnnamedColumns as error:
                         for part in _parts_of(piece, error):
-                            held.setdefault(
-                                part, type(error)(f"{work.plan.names[part]}: {error.problem}", error.way_on)
-                            )
+                            held.setdefault(part, error.at(work.plan.names[part]))
                 case Reject():
                     counts[piece.part] += 1
                     out.reject([naming.reject(piece)])

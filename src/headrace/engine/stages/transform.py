@@ -138,6 +138,6 @@ def _hold_failing_parts(work: Work, validated: Checkpoint, function: Callable[[p
                 if part not in errors:
                     function(batch[start:stop])
             except HeadraceError as error:
-                errors[part] = type(error)(f"{work.plan.names[part]}: {error.problem}", error.way_on)
+                errors[part] = error.at(work.plan.names[part])
     if 0 < len(errors) < len(work.plan.read):
         raise PartsHeld(errors)

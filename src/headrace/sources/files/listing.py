@@ -218,7 +218,7 @@ def named(name: str, error: OSError | HeadraceError) -> HeadraceError:
     """The error with the file's name in front. Stores word their errors to follow the name."""
     if isinstance(error, OSError):
         return HeadraceError(f"{name}: {error.strerror or error}.", "Check that the file is there and may be read.")
-    return type(error)(f"{name}: {error.problem}", error.way_on)
+    return error.at(name)
 
 
 def prefix_hashes(path: Path, sizes: Sequence[int]) -> dict[int, str]:

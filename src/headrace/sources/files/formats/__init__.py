@@ -73,7 +73,7 @@ def _placed(piece: Piece, name: str, member: str) -> Piece:
         case Note(text):
             return Note(f"{place}: {text}")
         case Unreadable(part, error):
-            return Unreadable(part, type(error)(f"{place}: {error.problem}", error.way_on))
+            return Unreadable(part, error.at(place))
         case Reject(reason=reason) if member:
             return piece._replace(reason=f"{reason} (in {member})")
     return piece

@@ -81,7 +81,7 @@ class HttpStore(Store):
         try:
             self._listed = self._download(_Version() if self._force else _Version.of(known.get(self.location)))
         except HeadraceError as error:
-            raise type(error)(f"{self.location}: {error.problem}", error.way_on) from None
+            raise error.at(self.location) from None
         return {self.location: self._listed.hint}
 
     def fetch(self, name: str) -> Path:
