@@ -1,6 +1,5 @@
 """The transaction of a load."""
 
-import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -21,7 +20,7 @@ class _DryRun(Exception):
 @contextmanager
 def committing(context: Context, locked: Sequence[Ledger]) -> Iterator[str]:
     """A transaction that locks these ledgers. Yields the generation to write to each of them."""
-    generation = secrets.token_hex(8)
+    generation = ledgers.new_generation()
     at_commit = False
     try:
         with suppress(_DryRun), transaction(context.cursor):

@@ -96,14 +96,18 @@ class Plan:
         return {part.id for part in self.read if (part.id, part.fingerprint) in loaded}
 
     @cached_property
+    def outdated(self) -> list[int]:
+        """The ledger's parts that are read again or dropped."""
+        return [part.id for part in (*self.read, *self.dropped) if part.id <= self.ledger.last_part]
+
+    @cached_property
     def replaced(self) -> Collection[int] | None:
         """The parts whose stored rows are replaced. None for all the rows."""
         if self.replaces_sample or (self.mode.equals_source and self.is_complete):
             return None
         if self.mode.upserts:
             return ()
-        again = [part.id for part in (*self.read, *self.dropped) if part.id <= self.ledger.last_part]
-        return [*again, WHOLE] if self.ledger.last_load.whole else again
+        return [*self.outdated, WHOLE] if self.ledger.last_load.whole else self.outdated
 
     @property
     def earlier(self) -> LoadState:

@@ -1,6 +1,5 @@
 """A stream, the destination that it fills, and that destination's ledger."""
 
-import secrets
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -49,7 +48,7 @@ class Target:
             ledgers.lock(context.cursor, ledger)
             now = self.into.accept_edits(context, ledger)
             last_load = replace(ledger.last_load, destination=now.memory)
-            ledger = replace(ledger, generation=secrets.token_hex(8), rows=now.rows, last_load=last_load)
+            ledger = replace(ledger, generation=ledgers.new_generation(), rows=now.rows, last_load=last_load)
             ledgers.write_ledger(context.cursor, ledger)
             return ledger
 
@@ -83,7 +82,8 @@ class Target:
         """
         cursor, ledger = self.context.cursor, self.ledger
         last_load = replace(ledger.last_load, destination=ledger.last_load.destination | dict(notes))
-        ledgers.write_ledger(cursor, replace(ledger, generation=secrets.token_hex(8), stamp="", last_load=last_load))
+        marked = replace(ledger, generation=ledgers.new_generation(), stamp="", last_load=last_load)
+        ledgers.write_ledger(cursor, marked)
         ledgers.invalidate_parts(cursor, ledger.id, self.plan.replaced)
         ledgers.commit_so_far(cursor, ledger)
 
@@ -102,13 +102,12 @@ class Target:
             stream_state=plan.stream_state,
         )
         id_ = ledgers.write_ledger(cursor, new)
-        leaving = [part.id for part in (*read, *plan.dropped) if part.id <= ledger.last_part]
-        renewed = [*leaving, *(part.id for part in (*plan.touched, *plan.forgotten))]
+        renewed = [*plan.outdated, *(part.id for part in (*plan.touched, *plan.forgotten))]
         ledgers.replace_parts(cursor, id_, None if plan.starts_over else renewed, [*read, *plan.touched])
         if plan.starts_over or plan.replaced is None:
             rejects.remove_rejects(cursor, id_, None)
         elif not plan.mode.upserts:
-            rejects.remove_rejects(cursor, id_, [*leaving, *([WHOLE] if read else [])])
+            rejects.remove_rejects(cursor, id_, [*plan.outdated, *([WHOLE] if read else [])])
         if plan.listing.renamed or ledger.owner != owner:
             rejects.follow_renames(cursor, id_)
         self._recorded = read

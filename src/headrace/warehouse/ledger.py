@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import secrets
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict
 from typing import cast
@@ -19,6 +20,10 @@ _COLUMNS = "destination, pipeline, adhoc, generation, stamp, last_part, rows, me
 
 class LedgerMoved(BusyError):
     """Another run loaded the destination after this one read the ledger."""
+
+
+def new_generation() -> str:
+    return secrets.token_hex(8)
 
 
 def read_ledger(cursor: Cursor, destination: str) -> Ledger:
