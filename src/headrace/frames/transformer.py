@@ -115,10 +115,11 @@ class Transformer:
         given = to_frame(data)
         result = self._call(given)
         rows = tracing.rows_by_marks(result, given)
-        if rows is None and (trace or self.text_columns):
+        must_trace = trace or bool(self.text_columns)
+        if rows is None and must_trace:
             rows = tracing.rows_by_extra_column(self._call, result, given)
         table = self._with_whole_numbers(self._to_arrow(result, data, rows), data, rows)
-        if rows is None and not trace and isinstance(self.function, rowwise) and self._repeats_key(table):
+        if rows is None and not must_trace and isinstance(self.function, rowwise) and self._repeats_key(table):
             rows = tracing.rows_by_extra_column(self._call, result, given)
         return as_source_text(table, batch, self.text_columns, rows) if self.text_columns else table, rows
 
