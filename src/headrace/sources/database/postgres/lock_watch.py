@@ -22,7 +22,7 @@ class LockWatch:
     """Polls for blocked DDL on a second connection, which a short read never opens and no read waits for."""
 
     def __init__(self, address: Address, what: str, pid: int, abort: Callable[[], None]) -> None:
-        self._address, self._what, self._pid, self._give_way = address, what, pid, abort
+        self._address, self._what, self._pid, self._abort = address, what, pid, abort
         self._closed = threading.Event()
         self._connection: Connection | None = None
         self.aborted = False
@@ -35,7 +35,7 @@ class LockWatch:
                 while not self._closed.is_set():
                     if one(connection.cursor(), _IS_WAITED_FOR, [self._pid]) and not self._closed.is_set():
                         self.aborted = True
-                        self._give_way()
+                        self._abort()
                         return
                     self._closed.wait(_POLL_SECONDS)
 
