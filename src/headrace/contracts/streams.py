@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from headrace.contracts.column_rules import ColumnRules
 from headrace.contracts.ledger import Ledger
 from headrace.contracts.parts import Part, Reject
 from headrace.errors import HeadraceError
@@ -110,6 +111,8 @@ class Listing:
     """Parts that the user cannot fix. Their rejects count against no limit."""
     rowless: set[str] = field(default_factory=set)
     """Parts that never have a row."""
+    rules: ColumnRules | None = None
+    """From a stream that applies `exclude` and `include` itself: the headers that it excludes, and those to hash."""
     is_volatile: bool = False
     """It may change while the stream's stamp stays the same."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from headrace.contracts.column_rules import ColumnRules
 from headrace.contracts.context import Context
 from headrace.contracts.streams import Stream
 from headrace.engine.plan import Plan
@@ -22,6 +23,11 @@ class Work:
     order_by: Sequence[str] = ()
     text_columns: Collection[str] = ()
     """The text columns of a table that the user created."""
+
+    @property
+    def rules(self) -> ColumnRules:
+        listed = self.plan.listing.rules
+        return self.recipe.source.column_rules() if listed is None else listed
 
     @property
     def leaves_missing_columns(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any, ClassVar
 
+from headrace.contracts.column_rules import ColumnRules
 from headrace.contracts.context import Context
 from headrace.contracts.modes import Mode, ModeName
 from headrace.contracts.spelling import Spelling
@@ -28,6 +29,10 @@ class Source(Declaration):
 
     exclude: str | Sequence[str] = ()
     """Columns that reach no checkpoint, reject or log."""
+    include: str | Sequence[str] = ()
+    """The only columns that are read."""
+    hash: str | Sequence[str] = ()
+    """Columns whose values are replaced by their HMAC under the setting HASH_KEY."""
 
     runs_user_code: ClassVar[bool] = True
     """Whether its rows depend on the project's code, and not only on its `repr`."""
@@ -47,6 +52,9 @@ class Source(Declaration):
         of_class = type(self).exclude
         inherited = as_names(of_class) if isinstance(of_class, Collection) else ()
         return tuple(dict.fromkeys((*as_names(self.exclude), *inherited)))
+
+    def column_rules(self) -> ColumnRules:
+        return ColumnRules(self.excluded_names(), as_names(self.include), as_names(self.hash))
 
     def fingerprint(self) -> str:
         """For a user's subclass, this also covers `exclude` and the options of the built-in source that it extends."""
