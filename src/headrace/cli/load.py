@@ -33,8 +33,13 @@ def _column_names(context: click.Context, parameter: click.Parameter, values: It
     return [snake_case(name) or name for value in values for name in value.split(",")]
 
 
-def _columns_option(flag: str, text: str) -> Any:
-    return click.option(flag, metavar="COLUMNS", multiple=True, callback=_column_names, help=text)
+def _names_as_typed(context: click.Context, parameter: click.Parameter, values: Iterable[str]) -> list[str]:
+    """Snake case would lose the dots that lead to a nested key."""
+    return [name.strip() for value in values for name in value.split(",")]
+
+
+def _columns_option(flag: str, text: str, callback: Any = _column_names) -> Any:
+    return click.option(flag, metavar="COLUMNS", multiple=True, callback=callback, help=text)
 
 
 @click.command()
@@ -44,7 +49,9 @@ def _columns_option(flag: str, text: str) -> Any:
 @_columns_option("--key", "Merge by these columns, separated by commas.")
 @_columns_option("--order-by", "Of rows with one key, keep the highest in these columns.")
 @click.option("--identity", type=click.Choice(["name", "content"]), help="In append: what makes a file the same file.")
-@_columns_option("--exclude", "Leave these columns out.")
+@_columns_option("--exclude", "Leave these columns out. customer.email is a key in JSON.", _names_as_typed)
+@_columns_option("--include", "Read only these columns.", _names_as_typed)
+@_columns_option("--hash", "Replace these columns' values by their HMAC under the setting HASH_KEY.", _names_as_typed)
 @click.option("--max-rejects", type=_Share(), default="5%", help="The share of rows that may be rejected: 5%.")
 @file_options
 @run_options
@@ -58,7 +65,6 @@ def load(
     key: list[str],
     order_by: list[str],
     identity: Literal["name", "content"] | None,
-    exclude: list[str],
     max_rejects: float,
     reading: dict[str, Any],
     **flags: Any,
@@ -72,14 +78,16 @@ def load(
       headrace load orders.csv --into orders
       headrace load 'inbox/*.xlsx' --into orders --key order_id
     """
+    from headrace.contracts.column_rules import ColumnRules
     from headrace.destinations.postgres import Table
     from headrace.graph.pipeline import Pipeline
     from headrace.sources.files import Files
 
+    rules = {option: flags.pop(option) for option in ColumnRules._fields}
     declaration = {
         "name": into,
         "adhoc": True,
-        "source": Files(places(files), identity=identity, exclude=exclude, **reading),
+        "source": Files(places(files), identity=identity, **rules, **reading),
         "into": Table(into, mode=mode or ("merge" if key else None), key=key, order_by=order_by),
         "max_rejects": max_rejects,
     }

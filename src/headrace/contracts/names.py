@@ -66,7 +66,8 @@ def column_names(headers: Sequence[str], known: Mapping[str, str] | None = None)
     return [names[header] for header in headers]
 
 
-def _compared_as(header: str) -> str:
+def compared_as(header: str) -> str:
+    """The form in which a header is matched with a name in `exclude`, `include` or `hash`."""
     return snake_case(header) or header
 
 
@@ -74,27 +75,27 @@ class Exclusion:
     """The columns that a source's `exclude` names, by their header or their snake_case name."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._names = {_compared_as(name): name for name in names}
+        self._names = {compared_as(name): name for name in names}
 
     def __bool__(self) -> bool:
         return bool(self._names)
 
     def __contains__(self, header: object) -> bool:
-        return _compared_as(str(header)) in self._names
+        return compared_as(str(header)) in self._names
 
     def add(self, others: Iterable[str]) -> None:
         """Other names that the excluded columns turn out to have."""
-        self._names = {_compared_as(name): name for name in others} | self._names
+        self._names = {compared_as(name): name for name in others} | self._names
 
     def missing_from(self, headers: Iterable[str]) -> list[str]:
-        present = set(map(_compared_as, headers)) if self._names else set()
+        present = set(map(compared_as, headers)) if self._names else set()
         return [name for compared, name in self._names.items() if compared not in present]
 
     def require_among(self, headers: Collection[str]) -> None:
         """A misspelt name would let the column through, so it is an error."""
         for name in self.missing_from(headers):
-            raise no_such_column(name, nearest(name, set(map(_compared_as, headers))))
+            raise no_such_column(name, nearest(name, set(map(compared_as, headers))))
 
 
-def no_such_column(excluded: str, way_on: str) -> HeadraceError:
-    return HeadraceError(f"`exclude` names {excluded!r}, and the source has no such column.", way_on)
+def no_such_column(name: str, way_on: str, option: str = "exclude") -> HeadraceError:
+    return HeadraceError(f"`{option}` names {name!r}, and the source has no such column.", way_on)

@@ -129,7 +129,7 @@ class Job:
         if self._must_record:
             runs.record_start(cursor, spec.owner, address, self.started)
         with self._turn.timed(), code_fingerprint(spec, context.mode, self.project.root) as code:
-            purge_checkpoints(context, spec.source.excluded_names())
+            purge_checkpoints(context, spec.source.column_rules())
             self._update(context, address, code)
 
     def _update(self, context: Context, address: str, code: str) -> None:

@@ -45,4 +45,4 @@ def _source_of(data: Any, own: Source) -> Source:
     if not isinstance(data, str | os.PathLike):
         return InMemory(data, own)
     path = absolute(os.fspath(data))
-    return replace(own, path=path) if isinstance(own, Files) else Files(path, exclude=own.excluded_names())
+    return replace(own, path=path) if isinstance(own, Files) else Files(path, **own.column_rules()._asdict())

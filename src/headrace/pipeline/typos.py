@@ -9,6 +9,8 @@ from headrace.errors import UsageError
 _USUAL_MISTAKES = {
     "depends_on": "after",
     "exclude": "source = Files(..., exclude=[...])",
+    "hash": "source = Files(..., hash=[...])",
+    "include": "source = Files(..., include=[...])",
     "key": "into = Table(..., key=...)",
     "mode": "into = Table(..., mode=...)",
     "retry": "retries",

@@ -10,7 +10,7 @@ from headrace.contracts.modes import Mode, ModeName
 from headrace.contracts.spelling import Spelling
 from headrace.contracts.streams import Session
 from headrace.declarations import Declaration, as_names
-from headrace.errors import HeadraceError
+from headrace.errors import HeadraceError, UsageError
 from headrace.settings import Setting
 from headrace.sources.custom import CustomReader
 
@@ -48,15 +48,31 @@ class Source(Declaration):
         raise NotImplementedError
 
     def excluded_names(self) -> tuple[str, ...]:
-        """`exclude`, merged with a subclass's class attribute, which a dataclass's `__init__` would shadow."""
-        of_class = type(self).exclude
-        inherited = as_names(of_class) if isinstance(of_class, Collection) else ()
-        return tuple(dict.fromkeys((*as_names(self.exclude), *inherited)))
+        return self._names_in("exclude")
 
     def column_rules(self) -> ColumnRules:
-        return ColumnRules(self.excluded_names(), as_names(self.include), as_names(self.hash))
+        return ColumnRules(*map(self._names_in, ColumnRules._fields))
+
+    def _names_in(self, option: str) -> tuple[str, ...]:
+        """Merged with a subclass's class attribute, which a dataclass's `__init__` would shadow."""
+        own, of_class = getattr(self, option), getattr(type(self), option)
+        values: list[Any] = [() if callable(own) else own, of_class if isinstance(of_class, Collection) else ()]
+        lists: list[Any] = [value if isinstance(value, Iterable | None) else [value] for value in values]
+        names = [name for value in lists for name in as_names(value)]
+        for wrong in (name for name in names if not isinstance(name, str)):
+            raise UsageError(f"`{option}` cannot hold {wrong!r}.", 'Give a list of columns, such as ["email"].')
+        return tuple(dict.fromkeys(names))
+
+    def _freeze_column_rules(self) -> None:
+        """For a frozen dataclass to call when it is made."""
+        for option, names in self.column_rules()._asdict().items():
+            object.__setattr__(self, option, names)
 
     def fingerprint(self) -> str:
+        """It covers the key of `hash`."""
+        return self._options_fingerprint() + self.column_rules().fingerprint()
+
+    def _options_fingerprint(self) -> str:
         """For a user's subclass, this also covers `exclude` and the options of the built-in source that it extends."""
         if self.is_built_in:
             return super().fingerprint()

@@ -26,7 +26,8 @@ class InMemory(Source, Reader):
     info = StreamInfo()
 
     def __init__(self, data: Any, own: Source) -> None:
-        self._data, self._own, self.exclude = data, own, own.excluded_names()
+        self._data, self._own = data, own
+        self.exclude, self.include, self.hash = own.column_rules()
 
     def spelling(self) -> Spelling:
         return self._own.spelling()

@@ -132,6 +132,16 @@ def test_with_exclude_no_page_is_kept_and_none_is_fetched_twice(project, site, w
     assert not any(b"4111" in path.read_bytes() for path in project.root.rglob("*") if path.is_file())
 
 
+@pytest.mark.parametrize("options", [{"hash": "body"}, {"include": ["url", "title"]}])
+def test_nor_is_one_kept_with_hash_or_include(project, site, warehouse, monkeypatch, options):
+    monkeypatch.setenv("HASH_KEY", "a key for the tests")
+    site.publish("a", page=site.article("a", "4111-1111"))
+    project.load(site.source(**options))
+    assert (warehouse.column("SELECT title FROM t"), "4111-1111" in str(warehouse.texts("t"))) == (["a"], False)
+    assert sqlite3.connect(project.root / "data/pages/t/pages.db").execute("SELECT * FROM pages").fetchall() == []
+    assert not any(b"4111-1111" in path.read_bytes() for path in project.root.rglob("*") if path.is_file())
+
+
 def test_the_example_in_the_docs_runs(project, site, warehouse):
     code = re.search(r"```python\n(.*?)```", (REPOSITORY / "docs/websites.md").read_text(), re.DOTALL)[1]
     project.write("etl_pipeline.py", code.replace("https://blog.example.org", site.url))

@@ -1,22 +1,31 @@
-"""Removing the checkpoints that were written before `exclude` named a column."""
+"""Removing the checkpoints that were written before `exclude`, `include` or `hash` covered a column."""
 
 import json
 import shutil
-from collections.abc import Sequence
 
+from headrace.contracts.column_rules import ColumnRules, hash_key
 from headrace.contracts.context import Context
 
 STAGE_FOLDERS = ("raw", "validated", "transformed", "loaded")
 
 
-def purge_checkpoints(context: Context, exclude: Sequence[str]) -> None:
-    """A checkpoint otherwise stays until its stage next succeeds, which may be never. Call it under the lock."""
+def purge_checkpoints(context: Context, rules: ColumnRules) -> None:
+    """A checkpoint otherwise stays until its stage next succeeds, which may be never.
+
+    Call it under the lock, before the source is opened: it raises if `hash` has no key to write new ones with.
+    """
+    _purge(context, rules)
+    if rules.hash:
+        hash_key()
+
+
+def _purge(context: Context, rules: ColumnRules) -> None:
     data = context.project.root / "data"
     record = data / "excluded" / f"{context.folder_name}.json"
-    if not exclude:
+    if not rules.options:
         record.unlink(missing_ok=True)
         return
-    names = json.dumps(sorted(exclude)).encode()
+    names = json.dumps([*map(sorted, rules), rules.fingerprint()]).encode()
     if record.exists() and record.read_bytes() == names:
         return
     for stage in STAGE_FOLDERS:

@@ -30,6 +30,7 @@ class EarlierTypes:
         self._stored = {
             name: Reading(*values) if values else None for name, values in work.plan.earlier.readings.items()
         }
+        self._hashed = set(raw.facts.get("hashed", ()))
 
     @property
     def must_agree(self) -> bool:
@@ -59,7 +60,7 @@ class EarlierTypes:
         return {
             name: None if reading and reading.kind == "text" and may_get_a_type else reading
             for name, reading in stored.items()
-            if name not in self._excluded
+            if name not in self._excluded and name not in self._hashed
         }
 
     def _text_may_get_a_type(self) -> bool:

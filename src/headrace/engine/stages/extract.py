@@ -10,7 +10,6 @@ from headrace.arrow.batches import PART, even_batches, flat, runs_of
 from headrace.contracts.names import Exclusion
 from headrace.contracts.parts import PartsHeld, Reject
 from headrace.contracts.streams import Deferred, Note, Piece, Rows, Unreadable
-from headrace.declarations import as_names
 from headrace.engine.checkpoints.checkpoint import Checkpoint, Steps, Writer
 from headrace.engine.stages.naming import Naming, UnknownHeader, UnnamedColumns
 from headrace.engine.stages.part_values import SharedColumns
@@ -20,21 +19,21 @@ from headrace.system.threads import Done
 
 
 def extract(work: Work, out: Writer) -> Steps:
-    naming = Naming(work.recipe.source.excluded_names(), work.plan.earlier.names, work.recipe.columns)
+    naming = Naming(work)
     held = yield from _write(work, naming, out)
     if naming.knows_a_refused_header():  # a later file had it, and the order of files must not matter
         out.restart()
         held = yield from _write(work, naming, out)
     has_seen_all = all(isinstance(error, UnknownHeader) for error in held.values())
-    if has_seen_all and (out.schemas or held) and not work.stream.info.drops_excluded:
-        naming.require_excluded()
+    if has_seen_all and (out.schemas or held):
+        naming.require_names()
     if held:
         raise PartsHeld(held)
 
 
 def excluded_columns(work: Work, raw: Checkpoint) -> Exclusion:
     """With the other names that Extract found for them, such as `card_2` for a second `card`."""
-    excluded = Exclusion(as_names(work.recipe.source.exclude))
+    excluded = Exclusion(work.rules.exclude)
     excluded.add(raw.facts.get("excluded", ()))
     return excluded
 
@@ -46,7 +45,7 @@ def _write(work: Work, naming: Naming, out: Writer) -> Generator[None, None, dic
     notes: list[str] = []
 
     def batches() -> Iterator[pa.Table]:
-        for piece in SharedColumns(work, naming.exclusion).added_to(_pieces(work)):
+        for piece in SharedColumns(work, naming.drops).added_to(_pieces(work)):
             match piece:
                 case Rows(part=int(part)) if part in held:
                     pass  # below a second header, it may have excluded values
@@ -66,15 +65,20 @@ def _write(work: Work, naming: Naming, out: Writer) -> Generator[None, None, dic
 
     rows = 0
     for batch in even_batches(batches()):
-        out.facts.update(excluded=sorted(naming.dropped))  # now, for the stages that begin early
+        out.facts.update(_masked_columns(naming))  # now, for the stages that begin early
         out.add(batch)
         for part, start, stop in runs_of(flat(batch[PART])):
             counts[part] += stop - start
         work.context.progress.show(f"reading, {(rows := rows + len(batch)):,} rows")
-        if work.stream.info.drops_excluded or not naming.exclusion.missing_from(naming.names):
-            yield  # not before, or a column that `exclude` misspells would be passed on
-    out.facts.update(read=list(counts.items()), names=naming.names, notes=notes, excluded=sorted(naming.dropped))
+        if not naming.unmet_names():
+            yield  # not before, or a column that `exclude` or `hash` misspells would be passed on
+    out.facts.update(_masked_columns(naming), read=list(counts.items()), names=naming.names)
+    out.facts.update(notes=[*naming.notes(), *notes])
     return held
+
+
+def _masked_columns(naming: Naming) -> dict[str, list[str]]:
+    return {"excluded": sorted(naming.excluded), "hashed": sorted(naming.hashed)}
 
 
 def _parts_of(rows: Rows, error: UnnamedColumns) -> list[int]:

@@ -1,7 +1,7 @@
 """Columns that a part's rows share and do not hold themselves, such as the `year` of a file in `year=2031/`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import groupby
 
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from headrace.arrow.batches import as_text, flat, runs_of
 from headrace.arrow.types import tag, tagged
-from headrace.contracts.names import Exclusion, snake_case
+from headrace.contracts.names import snake_case
 from headrace.contracts.parts import Reject
 from headrace.contracts.streams import Note, PartValues, Piece, Rows, Values
 from headrace.engine.work import Work
@@ -22,9 +22,9 @@ _Run = tuple[int, int, int]
 class SharedColumns:
     """Adds each part's values to its rows and rejects. Where a row has a value of that name, its own counts."""
 
-    def __init__(self, work: Work, exclusion: Exclusion) -> None:
+    def __init__(self, work: Work, is_dropped: Callable[[str], bool]) -> None:
         self._part_names = work.plan.names
-        self._exclusion = exclusion
+        self._is_dropped = is_dropped
         readings = {} if work.plan.is_one_set else work.plan.earlier.readings  # a mirror has the types of a fresh load
         integers = {name for name, reading in readings.items() if reading and reading[0] == "integer"}
         self._integers = integers.difference(work.recipe.columns)
@@ -70,7 +70,7 @@ class SharedColumns:
                 data = data.append_column(field, values)
             elif pa.types.is_null(data[place].type):
                 data = data.set_column(place, field.with_name(data.field(place).name), values)
-            elif name not in self._exclusion:
+            elif not self._is_dropped(name):
                 column = _filled(data.field(place), flat(data[place]), values)
                 data = data.set_column(place, data.field(place), column)
                 if name not in self._noted and (row := _first_difference(column, values)) >= 0:

@@ -32,6 +32,8 @@ class Files(FileOptions, Source):
     _: KW_ONLY
     identity: Literal["name", "content"] | None = field(default=None, repr=False)
     exclude: str | Sequence[str] = ()
+    include: str | Sequence[str] = field(default=(), repr=False)
+    hash: str | Sequence[str] = field(default=(), repr=False)
 
     runs_user_code = False
 
@@ -41,7 +43,7 @@ class Files(FileOptions, Source):
             raise UsageError(f"Files cannot read {self.path!r}.", "Give it a path, a glob, a URL or a Setting.")
         if self.identity is not None:
             require_choice("identity", self.identity, ["name", "content"])
-        object.__setattr__(self, "exclude", self.excluded_names())
+        self._freeze_column_rules()
 
     def default_mode(self) -> ModeName:
         path = self.path

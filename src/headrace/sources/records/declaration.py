@@ -32,6 +32,8 @@ class Records(Source):
     sample: Callable[[], Any] | None = field(default=None, repr=False)
     """Called instead while that setting is unset, and only with the embedded warehouse."""
     exclude: str | Sequence[str] = ()
+    include: str | Sequence[str] = field(default=(), repr=False)
+    hash: str | Sequence[str] = field(default=(), repr=False)
 
     can_list_again = False
     runs_user_code = False  # reading only opens a call's saved result
@@ -44,7 +46,7 @@ class Records(Source):
             if self.setting is None:
                 raise UsageError("A sample stands in while a setting is unset.", 'Name it, as with setting="API_URL".')
             _require_function(self.sample, [])
-        object.__setattr__(self, "exclude", self.excluded_names())
+        self._freeze_column_rules()
 
     def default_mode(self) -> None:
         return None
@@ -63,7 +65,7 @@ class Records(Source):
         elif self.setting:
             function = partial(function, Setting(self.setting).get())
         reader = WaitingCalls if context.mode.keeps_every_row else LatestCall
-        return reader(Call(function, name, self.exclude, context), context, sample_for)
+        return reader(Call(function, name, self.column_rules(), context), context, sample_for)
 
 
 def _require_function(function: Any, arguments: list[str]) -> None:

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -36,6 +37,15 @@ class _Calls(Reader):
             has_columns_per_part=False,
             is_fixable=False,
         )
+        if call.rules.options:
+            self._mask_waiting_calls(context.project.folder("records", context.folder_name))
+
+    def _mask_waiting_calls(self, folder: Path) -> None:
+        """They may have been saved before a rule was added, or while its name was misspelt."""
+        for path in [*folder.rglob("*.arrow"), *folder.rglob(f"*{_CUT}")]:
+            with suppress(OSError, pa.ArrowException):  # `read` reports a damaged file
+                self._call.save_again(path, self._draft)
+                publish(self._draft, path)
 
     def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece]:
         for part in parts:

@@ -25,9 +25,9 @@ class Website(SiteOptions, Source):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "exclude", self.excluded_names())
+        self._freeze_column_rules()
 
-    def fingerprint(self) -> str:
+    def _options_fingerprint(self) -> str:
         """The options that affect rows. The functions are covered by the fingerprint of the project's code."""
         return f"Website{self.expect, self.within, self.encoding, self.exclude}"
 

@@ -52,9 +52,11 @@ class SiteOptions:
     encoding: str | None = None
     """Overrides the encoding that the site declares."""
     exclude: str | Sequence[str] = ()
+    include: str | Sequence[str] = ()
+    hash: str | Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        for option in ("expect", "skip", "hosts", "tracking", "exclude"):
+        for option in ("expect", "skip", "hosts", "tracking", "exclude", "include", "hash"):
             value = getattr(self, option)
             is_text = isinstance(value, str | list | tuple) and all(isinstance(each, str) and each for each in value)
             self._require(is_text, option, "a string, or a list of strings")
@@ -89,6 +91,11 @@ class SiteOptions:
     def _require(self, condition: object, option: str, expected: str) -> None:
         if not condition:
             raise UsageError(f"A Website's `{option}` must be {expected}.")
+
+    @property
+    def masks_columns(self) -> bool:
+        """Whether a page may hold a value that must not be stored."""
+        return bool(self.exclude or self.include or self.hash)
 
     @property
     def indexes(self) -> list[Any]:

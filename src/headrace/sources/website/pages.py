@@ -129,7 +129,7 @@ def record_of(site: SiteOptions, url: str, pages: Sequence[Page]) -> Record | Mi
         with user_code("`parse`"):
             result = site.parse(page)
     except HeadraceError as error:
-        detail = "" if site.exclude else error.problem.strip()  # the message may quote an excluded value
+        detail = "" if site.masks_columns else error.problem.strip()  # the message may quote such a value
         return Misfit(f"`parse` raised {type(error.__cause__ or error).__name__}{_unmatched(page)}", detail)
     if not isinstance(result, Mapping | None):
         return Misfit(f"`parse` returned {type(result).__name__}, not a dict")

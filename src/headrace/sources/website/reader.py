@@ -27,9 +27,10 @@ _BATCH_ROWS = 500
 class SiteReader(Reader):
     def __init__(self, site: SiteOptions, context: Context) -> None:
         check_selectors(site)
-        if site.exclude and context.mode.equals_source:
+        if site.masks_columns and context.mode.equals_source:
             raise UsageError(
-                "A Website with `exclude` keeps no pages, so it cannot fill a mirror.", 'Use mode="append" or "merge".'
+                "A Website with `exclude`, `include` or `hash` keeps no pages, so it cannot fill a mirror.",
+                'Use mode="append" or "merge".',
             )
         self._site, self._context = site, context
         self._indexes, sample_for, sample = _addresses(site, context)
@@ -39,7 +40,7 @@ class SiteReader(Reader):
         self._client = Client(site, self._scope, context.project.folder("hosts"), sample)
         self._path = context.project.folder("pages", context.folder_name) / ("sample.db" if sample else "pages.db")
         with store_faults(self._path):
-            self._store = Store(self._path, keeps_pages=not site.exclude)
+            self._store = Store(self._path, keeps_pages=not site.masks_columns)
         self._articles = Articles(site, self._client, self._store, context, self._has_row)
 
     def listing(self, ledger: Ledger, known: Mapping[str, Part]) -> Listing:
