@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from headrace.destinations.base import Destination as Destination
     from headrace.destinations.clickhouse import ClickHouseTable as ClickHouseTable
     from headrace.destinations.export import Export as Export
+    from headrace.destinations.postgres import Schema as Schema
     from headrace.destinations.postgres import Table as Table
     from headrace.errors import HeadraceError as HeadraceError
     from headrace.errors import TransientError as TransientError
@@ -56,6 +57,7 @@ _HOMES = {
     "Percent": "quality.columns",
     "Pipeline": "graph.pipeline",
     "Records": "sources.records",
+    "Schema": "destinations.postgres",
     "Setting": "settings",
     "Source": "sources.base",
     "Table": "destinations.postgres",

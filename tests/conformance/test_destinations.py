@@ -24,7 +24,9 @@ def test_a_repeat_changes_nothing(project, adapter):
 
 
 def test_a_kill_at_any_step_loses_and_doubles_nothing(project, adapter):
-    for last, step in enumerate([(Target, "record"), (Load, "write"), (Target, "record"), (Load, "finish")], 3):
+    for last, step in enumerate(
+        [(Target, "remove_obsolete_rejects"), (Load, "write"), (Target, "remove_obsolete_rejects"), (Load, "finish")], 3
+    ):
         project.write(f"in/{last}.csv", as_csv(people(last)))
         run_killed(project, step, FOLDER, adapter.into)
         project.load(FOLDER, adapter.into)

@@ -3,7 +3,7 @@
 import pytest
 
 from headrace import Table
-from headrace.engine.checkpoints.checkpoint import Writer
+from headrace.engine.stages.flow import Flow
 from headrace.engine.stages.load import Load
 from headrace.engine.target import Target
 from support.conformance import SOURCES, holds_anywhere, people, run_killed, table_rows, texts
@@ -28,7 +28,7 @@ def test_a_repeat_reads_nothing_and_a_forced_one_writes_nothing(project, warehou
 
 def test_a_kill_at_any_step_loses_and_doubles_nothing(project, warehouse, adapter):
     project.load(adapter.source(), MIRROR)
-    for last, step in enumerate([(Writer, "finish"), (Target, "record"), (Load, "finish")], 3):
+    for last, step in enumerate([(Flow, "load"), (Target, "remove_obsolete_rejects"), (Load, "finish")], 3):
         before, after = people(*range(1, last)), people(*range(1, last + 1))
         adapter.hold(after)
         run_killed(project, step, adapter.source(), MIRROR)

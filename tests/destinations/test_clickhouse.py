@@ -232,7 +232,9 @@ def test_a_warehouse_restored_from_a_backup_costs_no_row_and_doubles_none(projec
     write_ids(project, "c", 3)
     project.load(FOLDER, APPEND)
     vanishing.unlink()
-    warehouse.execute("DELETE FROM headrace.parts WHERE id > 1; UPDATE headrace.ledgers SET last_part = 1, stamp = ''")
+    warehouse.execute(
+        "DELETE FROM headrace.parts WHERE id > 1; UPDATE headrace.ledgers SET last_part = 1, generation = 'x'"
+    )
     run_until_killed(project, FOLDER, APPEND, 2)
     for force in (False, True):
         project.load(FOLDER, APPEND, force=force)

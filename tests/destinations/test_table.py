@@ -131,7 +131,7 @@ def test_a_view_that_prevents_a_change_of_type_is_named(project, warehouse):
 
 
 def test_a_reader_delays_a_change_of_columns_but_no_other_load(project, warehouse, monkeypatch):
-    monkeypatch.setattr("headrace.destinations.postgres.columns.DDL_LOCK_TIMEOUT", "50ms")
+    monkeypatch.setattr("headrace.destinations.postgres.relation.DDL_LOCK_TIMEOUT", "50ms")
     project.write("t.csv", "a\n1\n")
     project.load(FILE)
     with warehouse.connect() as reader:

@@ -11,7 +11,7 @@ from psycopg2.sql import Identifier
 from headrace import Files, Table
 from headrace.clients.postgres.connection import one
 from headrace.destinations.postgres import second_connection
-from headrace.destinations.postgres.copy import copy_into
+from headrace.destinations.postgres.encode import copy_batches
 from headrace.destinations.postgres.load import TableLoad
 from support.postgres import Server, direct
 from support.project import REPOSITORY, wait_until
@@ -24,14 +24,14 @@ SCHEMAS = "SELECT nspname FROM pg_namespace WHERE nspname !~ '^pg_|^information_
 @pytest.mark.parametrize("dry_run", [False, True])
 def test_a_first_load_into_a_new_schema_holds_up_no_other(project, warehouse, monkeypatch, dry_run):
     project.write("t.csv", "id\n1\n")
-    others, run = [], TableLoad.run
+    others, run = [], TableLoad.start
 
     def and_another_before_the_commit(load):
         applied = run(load)
         others.append(project.cli("load", "t.csv", "--into", "shop.other"))
         return applied
 
-    monkeypatch.setattr(TableLoad, "run", and_another_before_the_commit)
+    monkeypatch.setattr(TableLoad, "start", and_another_before_the_commit)
     project.load(FILE, Table("shop.t"), dry_run=dry_run)
     assert others[0].returncode == 0, others[0].stdout + others[0].stderr
     assert warehouse.texts("shop.other") == [("1",)]
@@ -178,7 +178,7 @@ def test_columns_that_go_as_text_now_and_then_take_few_locks(warehouse):
     with closing(warehouse.connect()) as connection:
         cursor = connection.cursor()
         cursor.execute("CREATE TABLE t (a numeric, b numeric)")
-        copy_into(cursor, Identifier("t"), {"a": "numeric", "b": "numeric"}, batches)
+        copy_batches(cursor, Identifier("t"), {"a": "numeric", "b": "numeric"}, batches)
         assert one(cursor, "SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid()") < 50
         cursor.execute("SELECT a::text, b::text FROM t")
         assert cursor.fetchall() == [tuple(row.values()) for batch in batches for row in batch.to_pylist()]

@@ -1,19 +1,19 @@
 """A source of several streams: a ledger and a state for each, and one transaction for all."""
 
 import json
-from contextlib import contextmanager
 
 import pyarrow as pa
 import pytest
 
-from headrace import Destination, Source, Table, rowwise
+from headrace import Schema, Source, Table
 from headrace.contracts.parts import Part
 from headrace.contracts.streams import Listing, Rows, Session, Stream, StreamInfo
-from headrace.destinations.base import Prepared
 
 
 class Shop(Source):
     """`tables` has each stream's rows by part. A stream's state counts the parts that it last listed."""
+
+    has_several_tables = True
 
     def __init__(self, **tables):
         self.tables, self.events = tables, []
@@ -27,14 +27,14 @@ class ShopSession(Session):
     def __init__(self, shop):
         self._shop = shop
 
-    def streams(self):
+    def streams(self, earlier):
         return [ShopStream(self._shop, name) for name in self._shop.tables]
 
 
 class ShopStream(Stream):
     def __init__(self, shop, name):
         self._parts, self._events = shop.tables[name], shop.events
-        self.info = StreamInfo(name=name, key=("id",) if name == "people" else ())
+        self.info = StreamInfo(name=name)
 
     def listing(self, ledger, known):
         self._events.append((self.info.name, ledger.stream_state))
@@ -44,9 +44,14 @@ class ShopStream(Stream):
         return (Rows(pa.Table.from_pylist(self._parts[part.name]), part.id) for part in parts)
 
 
-class Tables(Destination):
+class Tables(Schema):
+    def __init__(self):
+        super().__init__("public")
+
     def for_stream(self, stream):
-        return Table(stream.name, mode="merge", key=stream.key) if stream.key else Table(stream.name)
+        if stream.name == "people":
+            return Table("public.people", mode="merge", key="id")
+        return super().for_stream(stream)
 
 
 @pytest.fixture
@@ -72,23 +77,14 @@ def test_each_stream_has_its_ledger_mode_and_state(project, warehouse, shop):
     assert status["rows"] == 3
 
 
-def test_two_streams_that_are_staged_share_one_transaction(project, warehouse):
-    shop = Shop(one={"a": [{"n": 1}]}, two={"a": [{"n": 1}]})
-    project.load(shop, Tables())
-    warehouse.execute("ALTER TABLE two ADD CHECK (n < 5)")
-    for n, expected in ((9, 1), (2, 2)):
-        shop.tables.update(one={"a": [{"n": n}]}, two={"a": [{"n": n}]})
-        assert project.run(shop, Tables()).ok == (n == 2)
-        assert warehouse.rows("SELECT one.n, two.n FROM one, two") == [(expected, expected)]
-
-
-def test_a_stream_that_fails_moves_no_state(project, warehouse, shop):
+def test_a_stream_that_fails_keeps_its_rows_and_its_state(project, warehouse, shop):
+    warehouse.execute("ALTER TABLE orders ADD CHECK (n > 0)")
     shop.tables["people"]["b"] = [{"id": 2, "name": "Bo"}]
     shop.tables["orders"]["c"] = [{"n": 0}]
-    fails_on_zero = rowwise(lambda rows: rows.assign(share=1 // int(rows.iloc[:, 0].min())))
-    assert "ZeroDivisionError" in project.run(shop, Tables(), transform=fails_on_zero).error
-    assert warehouse.column("SELECT stream_state FROM headrace.ledgers ORDER BY stream") == [{"parts": 2}, {"parts": 1}]
-    assert warehouse.column("SELECT id FROM people") == [1]
+    outcome = project.run(shop, Tables())
+    assert (outcome.only_held, outcome.error.partition(":")[0], outcome.added) == (True, "t.orders", 1)
+    assert warehouse.column("SELECT stream_state FROM headrace.ledgers ORDER BY stream") == [{"parts": 2}, {"parts": 2}]
+    assert (warehouse.column("SELECT id FROM people"), warehouse.column("SELECT n FROM orders")) == ([1, 2], [1, 2])
 
 
 def test_a_stream_that_must_start_over_does_so_alone_and_in_the_same_session(project, warehouse, shop):
@@ -105,17 +101,13 @@ def test_a_new_state_commits_without_rows(project, warehouse, shop):
     assert warehouse.value("SELECT stream_state FROM headrace.ledgers WHERE stream = 'people'") == {"parts": 0}
 
 
-def test_one_table_takes_no_source_of_several(project):
-    assert project.run(Shop(one={}, two={})).error == "The source has several tables, and Table takes one."
-
-
 @pytest.fixture
 def snapshots(monkeypatch):
     """Makes a session unreadable once it is released, as that of a database is."""
     streams, read = ShopSession.streams, ShopStream.read
 
-    def tied_streams(session):
-        for stream in (made := streams(session)):
+    def tied_streams(session, earlier):
+        for stream in (made := streams(session, earlier)):
             stream.session = session
         return made
 
@@ -131,34 +123,3 @@ def snapshots(monkeypatch):
 def test_a_forced_run_reads_every_stream_before_the_snapshot_ends(project, snapshots):
     shop = Shop(**{name: {"a": [{"n": 1}]} for name in "abcd"})
     assert [project.load(shop, Tables(), force=True).read for _ in range(3)] == [4, 4, 4]
-
-
-def test_a_held_part_stays_out_when_the_source_is_opened_again(project, warehouse, snapshots):
-    class Appended(Destination):
-        def for_stream(self, stream):
-            return Table(stream.name, mode="append")
-
-    shop = Shop(one={"a": [{"n": 0}], "b": [{"n": 1}]})
-    fails_on_zero = rowwise(lambda rows: rows.assign(share=1 // int(rows["n"].min())))
-    outcome = project.run(shop, Appended(), transform=fails_on_zero, timeout=10)
-    assert (outcome.only_held, shop.events.count("open"), warehouse.texts("one")) == (True, 2, [("1", "1")])
-
-
-def test_a_mark_before_a_write_commits_no_rows_of_another_stream(project, warehouse):
-    class Outside(Destination):
-        @contextmanager
-        def prepare(self, change):
-            yield Prepared(notes_meanwhile={"unfinished": True} if change.ledger.owner else None)
-
-        def apply(self, change):
-            assert not change.ledger.owner
-
-    class Mixed(Destination):
-        def for_stream(self, stream):
-            return Table("one", mode="append") if stream.name == "one" else Outside()
-
-    shop = Shop(one={"a": [{"n": 1}]}, two={"a": [{"n": 1}]})
-    project.load(shop, Mixed())
-    shop.tables["one"]["b"] = shop.tables["two"]["b"] = [{"n": 2}]
-    assert "AssertionError" in project.run(shop, Mixed()).error
-    assert warehouse.column("SELECT n FROM one") == [1]

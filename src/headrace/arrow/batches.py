@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace.arrow.types import INFINITY, tag, unify
+from headrace.contracts import parts
 from headrace.contracts.parts import Reject
 
-PART = "_part"
+PART = parts.PART
 LINE = "_line"
 BATCH_BYTES = 4 << 20
 

@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from headrace.arrow.batches import flat
 from headrace.arrow.hashing import Hasher
-from headrace.arrow.types import base_type, tag, tagged
+from headrace.arrow.types import tag, tagged
 from headrace.arrow.values import to_json
 from headrace.contracts.column_rules import ColumnRules, Rule, hash_key
+from headrace.contracts.sql_types import base_type
 
 _parse = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal).decode
 

@@ -4,11 +4,11 @@ What Arrow cannot hold (arrays, ranges, JSON, a numeric of any length) travels a
 Infinite dates and timestamps are the largest and the smallest values of their Arrow types.
 """
 
-import re
 from collections.abc import Iterable
 
 import pyarrow as pa
 
+from headrace.contracts.sql_types import base_type, holds, numeric_size
 from headrace.errors import HeadraceError
 
 TIMESTAMP = pa.timestamp("us")
@@ -30,14 +30,6 @@ SQL_TYPES = {
     pa.duration("us"): "interval",
     TIMESTAMP: "timestamp without time zone",
     TIMESTAMP_UTC: "timestamp with time zone",
-}
-_WIDER = {
-    "smallint": {"integer", "bigint", "numeric", "real", "double precision"},
-    "integer": {"bigint", "numeric", "double precision"},
-    "bigint": {"numeric"},
-    "real": {"double precision"},
-    "date": {"timestamp without time zone"},
-    "character varying": {"text"},
 }
 
 
@@ -72,19 +64,8 @@ def sql_type(field: pa.Field) -> str | None:
     return tag(field, "sql") or ("numeric" if pa.types.is_decimal(field.type) else SQL_TYPES[field.type])
 
 
-def base_type(sql: str | None) -> str:
-    """`numeric(12,2)` as `numeric`."""
-    return re.sub(r"\([-\d,]+\)", "", sql or "")
-
-
 def is_numeric_text(field: pa.Field) -> bool:
     return pa.types.is_string(field.type) and base_type(tag(field, "sql")) == "numeric"
-
-
-def numeric_size(sql: str) -> tuple[int, int] | None:
-    """`numeric(12,2)` as its precision and its scale, which may be negative. None for any other type."""
-    found = re.fullmatch(r"numeric\((\d+),(-?\d+)\)", sql)
-    return (int(found[1]), int(found[2])) if found else None
 
 
 def fixed_scale(field: pa.Field) -> int | None:
@@ -93,12 +74,6 @@ def fixed_scale(field: pa.Field) -> int | None:
         return field.type.scale
     size = numeric_size(tag(field, "sql") or "")
     return max(0, size[1]) if size else None
-
-
-def holds(wide: str, narrow: str | None) -> bool:
-    """Whether every value of the type `narrow` is also a value of the type `wide`."""
-    base = base_type(narrow)
-    return narrow in (None, wide) or base == wide or wide in _WIDER.get(base, ())
 
 
 def wider(first: pa.Field, second: pa.Field) -> pa.Field | None:

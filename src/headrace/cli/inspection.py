@@ -15,7 +15,8 @@ from headrace.arrow.values import from_arrow
 from headrace.contracts.parts import PartsHeld
 from headrace.contracts.streams import Unreadable
 from headrace.engine.checkpoints import arrow_files
-from headrace.engine.checkpoints.checkpoint import MANIFEST, Checkpoint
+from headrace.engine.checkpoints.checkpoint import Checkpoint
+from headrace.engine.checkpoints.folder import MANIFEST
 from headrace.engine.guards import guard_rejects
 from headrace.engine.offline import first_load
 from headrace.engine.stages.extract import extract

@@ -60,7 +60,7 @@ def run_and_exit(
     named: bool,
     as_json: bool,
     workers: int | None = None,
-    **flags: bool,
+    **flags: Any,
 ) -> NoReturn:
     from headrace.cli.alerts import send_alerts
     from headrace.cli.heartbeat import ping

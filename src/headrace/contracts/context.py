@@ -19,6 +19,11 @@ class Options:
     dry_run: bool = False
     allow_shrink: bool = False
     adopt: bool = False
+    tables: tuple[str, ...] = ()
+    """Of a pipeline's several tables, those that were named. The others load too, as if no flag had been given."""
+
+    def for_table(self, name: str) -> "Options":
+        return self if not self.tables or name in self.tables else Options(dry_run=self.dry_run)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What the warehouse records of a destination's loads. Its parts are read separately, as an idle run needs none."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, NamedTuple
 
 
@@ -32,6 +33,8 @@ class LoadState:
     settings: dict[str, str] = field(default_factory=dict)
     """A digest of each setting that the checks and the transform have read."""
     settings_version: str = ""
+    group: str = ""
+    """For one table of several, the address of the pipeline's `into`."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Ledger:
     generation: str = ""
     """New with each commit, so that a run can tell whether another has loaded since it read the ledger."""
     stamp: str = ""
-    """The stream's stamp when it was last found equal to this ledger."""
+    """The stream's fingerprint when it was last found equal to this ledger."""
     last_part: int = 0
     """The highest id that a part has had."""
     rows: int | None = None
@@ -53,3 +56,5 @@ class Ledger:
     """The name of the stream that fills the destination, if the source has several."""
     stream_state: Any = None
     """The JSON that the stream's listing gave, such as a cursor. It commits with the rows."""
+    changed_at: datetime | None = None
+    """When a load last added, removed or updated a row."""

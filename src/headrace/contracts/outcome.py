@@ -35,7 +35,7 @@ class Outcome:
     changed: bool = False
     """Whether a load was committed. A failed run in `append` may have loaded some parts."""
     only_held: bool = False
-    """It failed only because some parts are held. The destination has all the others."""
+    """It failed only because some parts or tables are held. The destination has all the others."""
     never_connected: bool = False
     """It ended while it waited for its first connection, so it has left no record in the warehouse."""
     complete: bool = False
@@ -52,6 +52,11 @@ class Outcome:
     """For each validated column: name, type, rows, missing, and min and max where they apply."""
     samples: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     """In a dry run, a few of the rows that would be "added", "removed", "updated" and "rejected"."""
+    tables: list["Outcome"] = field(default_factory=list)
+    """Of a source with several tables, those that changed, are held or have notes. Each is named like `app.orders`."""
+
+    def __post_init__(self) -> None:
+        self.tables = [Outcome(**each) if isinstance(each, dict) else each for each in self.tables]  # as JSON has them
 
     def reset(self, notes: Sequence[str] = (), guards: Sequence[str] = ()) -> None:
         """Discard an abandoned attempt, but for these notes and guards. Their lists are shared with the context."""
@@ -60,21 +65,26 @@ class Outcome:
         vars(self).update(vars(new))
 
     def add(self, streams: Sequence["Outcome"]) -> None:
-        """Sum up the outcomes of its streams."""
+        """Sum up the outcomes of the streams that were read."""
         for name in ("read", "rejected", "passed", "transformed", "added", "removed", "updated"):
             setattr(self, name, sum(getattr(each, name) for each in streams))
         self.reasons = dict(sum((Counter(each.reasons) for each in streams), Counter[str]()).most_common())
         self.nulled = dict(sum((Counter(each.nulled) for each in streams), Counter[str]()))
-        self.complete = all(each.complete for each in streams)
-        self.profile = streams[0].profile if len(streams) == 1 else []
         for each in streams:
             self.state, self.changed, self.effect = each.state, each.changed, self.effect or each.effect
-            self.samples = each.samples | self.samples
+            if each.pipeline == self.pipeline:
+                self.complete, self.profile, self.samples = each.complete, each.profile, each.samples
 
     def finish(self, seconds: float) -> None:
         if self.guards and self.is_usable:
             self.state, self.only_held, self.error = "failed", False, self.error or "A guard would stop this run."
-        self.seconds, self.notes = seconds, [redact(note) for note in self.notes]
+        self.seconds = seconds
+        for each in (self, *self.tables):
+            each.notes = [redact(note) for note in each.notes]
+
+    @property
+    def rows_differ(self) -> bool:
+        return bool(self.added or self.removed or self.updated)
 
     @property
     def ok(self) -> bool:

@@ -9,6 +9,8 @@ from xxhash import xxh3_128_hexdigest
 
 from headrace.errors import HeadraceError
 
+PART = "_part"
+"""The column that holds the id of each row's part."""
 WHOLE = 0
 """The `_part` of rows that a plain transform made from the whole data set. Real parts count from 1."""
 

@@ -1,14 +1,15 @@
 """What an open source gives the engine: a session of streams, each of which lists its parts and reads them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from headrace.contracts.column_rules import ColumnRules
 from headrace.contracts.ledger import Ledger
-from headrace.contracts.parts import Part, Reject
-from headrace.errors import HeadraceError
+from headrace.contracts.parts import Part, Reject, Restart
+from headrace.errors import HeadraceError, TransientError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -61,14 +62,26 @@ class PartValues(NamedTuple):
 Piece: TypeAlias = Rows | Reject | Unreadable | Note | PartValues
 Deferred: TypeAlias = Callable[[], Iterable[Piece]]
 """Work that may run in another thread or on another machine, so it must be picklable."""
+NewChunk: TypeAlias = Callable[[], AbstractContextManager[IO[bytes]]]
+"""Opens a file for the output of one COPY. What a block has written is discarded if it raises."""
+
+
+class CopyFormat(NamedTuple):
+    """The rows as PostgreSQL's COPY writes them: each row's part, and then these columns."""
+
+    types: Mapping[str, str]
+    """The warehouse's type for each header."""
+    is_binary: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class StreamInfo:
     name: str = ""
-    """Empty for a source's only stream."""
-    key: tuple[str, ...] = ()
-    """The columns that identify a row, if the source tells."""
+    """Like `customer`, or `crm.customer` if another stream has that table's name. Empty for a source's only stream."""
+    schema: str = ""
+    """The source's schema that holds its table."""
+    renamed_from: str = ""
+    """If its table was renamed in the source, the destination that it filled before."""
     location: str = ""
     """Where it is, without any password."""
     sample_for: str = ""
@@ -111,10 +124,19 @@ class Listing:
     """Parts that the user cannot fix. Their rejects count against no limit."""
     rowless: set[str] = field(default_factory=set)
     """Parts that never have a row."""
+    notes: Sequence[str] = ()
     rules: ColumnRules | None = None
     """From a stream that applies `exclude` and `include` itself: the headers that it excludes, and those to hash."""
+    key: tuple[str, ...] = ()
+    """The headers of the columns that identify a row, if the source tells."""
+    is_referenced: bool = False
+    """A foreign key in the source refers to its table."""
+    renamed_columns: Mapping[str, str] = field(default_factory=dict)
+    """For a column's new header, its header at the last load."""
+    copy_format: CopyFormat | None = None
+    """Set if the stream can `copy`. Each part's `size` is then its number of rows."""
     is_volatile: bool = False
-    """It may change while the stream's stamp stays the same."""
+    """It may change while the session's stamp stays the same."""
 
     @property
     def errors(self) -> list[HeadraceError]:
@@ -126,8 +148,8 @@ class Stream(ABC):
 
     info: StreamInfo
 
-    def stamp(self) -> str:
-        """A cheap value that stays the same only while the listing does. Empty when there is none."""
+    def fingerprint(self) -> str:
+        """A value that stays the same only while the listing does, and is cheaper to compare. Empty if it has none."""
         return ""
 
     @abstractmethod
@@ -138,8 +160,26 @@ class Stream(ABC):
     def read(self, parts: Sequence[Part], *, remote: bool) -> Iterator[Piece | Deferred]:
         """The rows of these listed parts, in order. `remote` says that deferred work will run on other machines."""
 
+    def copy(self, parts: Sequence[Part], new_chunk: NewChunk) -> None:
+        """Write the rows of these listed parts in the listing's `copy_format`."""
+        raise NotImplementedError
+
     def committed(self, parts: Sequence[Part]) -> None:  # noqa: B027
         """These listed parts, with their counts of rows, are in the destination. Not called in a dry run."""
+
+
+class TableChanged(TransientError, Restart):
+    """DDL has changed a stream's table since the snapshot was taken, so only a new snapshot can read it."""
+
+
+class Earlier(NamedTuple):
+    """What a session is told of earlier runs, and of this run's earlier attempts."""
+
+    ledgers: Sequence[Ledger] = ()
+    state: Any = None
+    """The session's `state` at the end of the last run."""
+    urgent: Collection[str] = ()
+    """The streams that have raised TableChanged, and should be read as soon as there is a snapshot."""
 
 
 class Session(ABC):
@@ -147,10 +187,24 @@ class Session(ABC):
 
     can_read = True
     """False once `release` has ended its snapshot."""
+    state: Any = None
+    """JSON that belongs to no one stream."""
+
+    def stamp(self) -> str:
+        """A cheap value that stays the same only while the streams and their listings do. Empty if it has none."""
+        return ""
 
     @abstractmethod
-    def streams(self) -> Sequence[Stream]:
-        """It must leave no transaction open, as the ledgers are read next. A snapshot begins with a listing."""
+    def streams(self, earlier: Earlier) -> Sequence[Stream]:
+        """It must leave no transaction open, as the warehouse is read next."""
+
+    def begin(self) -> None:  # noqa: B027
+        """Take any snapshot. Called before the streams are listed, unless the stamp shows that nothing has changed."""
+
+    @property
+    def is_connected(self) -> bool:
+        """Whether the other streams can still be read after one has failed."""
+        return True
 
     def release(self) -> None:  # noqa: B027
         """Release any snapshot and locks. Called once all is read, perhaps several times."""
@@ -162,5 +216,5 @@ class Session(ABC):
 class Reader(Session, Stream):
     """A session that is its own only stream."""
 
-    def streams(self) -> Sequence[Stream]:
+    def streams(self, earlier: Earlier) -> Sequence[Stream]:
         return [self]

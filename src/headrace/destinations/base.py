@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from headrace.contracts.context import Context
 from headrace.contracts.ledger import Ledger
@@ -11,7 +12,7 @@ from headrace.contracts.modes import ModeName
 from headrace.contracts.parts import PartsHeld
 from headrace.contracts.streams import StreamInfo
 from headrace.declarations import Declaration
-from headrace.errors import GuardError, UsageError
+from headrace.errors import GuardError, HeadraceError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,6 +70,20 @@ class Prepared:
     """For the destination's own `apply`, which the engine calls next."""
 
 
+class CopiedRows(Protocol):
+    """Rows that stay as PostgreSQL's COPY wrote them."""
+
+    types: Mapping[str, str]
+    """The data's columns, which follow `_part` in each row."""
+    is_binary: bool
+
+    def blocks(self) -> Iterator[bytes]:
+        """Without the binary format's header and trailer. It waits for those that are still being read."""
+
+    def confirm(self, rows: int) -> None:
+        """Report how many rows the warehouse took. Raises if the source listed another number."""
+
+
 @dataclass(frozen=True)
 class Change:
     """The rows that a run has for a destination."""
@@ -78,11 +93,19 @@ class Change:
     """As it was before this change."""
     stream: StreamInfo
     scope: Scope
-    schema: "pa.Schema"
-    """The data's columns. It is empty when no part was read."""
-    batches: Callable[[], Iterator["pa.Table"]]
-    """Gives the rows in order, with `_part` and `_line`. A batch may lack columns, or have narrower types."""
     count: Callable[[], int]
+    schema: "pa.Schema" = None
+    """The data's columns. It is empty when no part was read."""
+    batches: Callable[[], Iterator["pa.Table"]] = lambda: iter(())
+    """Gives the rows in order, with `_part` and `_line`. A batch may lack columns, or have narrower types."""
+    copied: CopiedRows | None = None
+    """In place of `schema` and `batches`, only for a destination that `takes_copied_rows`."""
+    key: tuple[str, ...] = ()
+    """The source's primary key."""
+    is_referenced: bool = False
+    """A foreign key in the source refers to its table."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """For a column that the source has renamed, its name at the last load."""
     excluded: Container[str] = ()
     """The columns that it may not hold."""
     nulls_are_blanks: bool = False
@@ -93,6 +116,15 @@ class Change:
     def is_part_of_a_mirror(self) -> bool:
         """Whether it has only some of a mirror's parts. New columns, or an edited table, need them all."""
         return self.context.mode.equals_source and self.scope.replaced is not None
+
+    @cached_property
+    def types(self) -> Mapping[str, str | None]:
+        """Each column's type in PostgreSQL, or None if it has never held a value."""
+        if self.copied:
+            return self.copied.types
+        from headrace.arrow.types import sql_type
+
+        return {column.name: sql_type(column) for column in self.schema}
 
     @property
     def rows(self) -> int:
@@ -118,9 +150,9 @@ class Change:
         columns = [as_text(column).to_pylist() for column in rows.columns]
         return [dict(zip(self.schema.names, row, strict=True)) for row in zip(*columns, strict=True)]
 
-    def guard_shrinking(self, what: str, rows: int) -> None:
-        """Stop a mirror that would be left with these few `rows`."""
-        before = self.ledger.rows or 0
+    def guard_shrinking(self, what: str, rows: int, before: int | None = None) -> None:
+        """Stop a mirror that would be left with these few `rows`. By default, `before` is what the ledger says."""
+        before = self.ledger.rows if before is None else before
         if before and (rows == 0 or (before >= 1000 and rows * 2 < before)):
             self._guard_loss(f"{what} would go from {before:,} rows to {rows:,}.")
 
@@ -167,6 +199,8 @@ class Destination(Declaration):
     """Whether `apply` may be called in a dry run, in which it must leave nothing changed."""
     transactional: ClassVar[bool] = False
     """Whether it writes in the ledger's own transaction."""
+    takes_copied_rows: ClassVar[bool] = False
+    """Whether a mirror's change may have PostgreSQL's own COPY bytes in place of batches."""
 
     def apply(self, change: Change) -> Applied | None:
         raise NotImplementedError
@@ -175,12 +209,6 @@ class Destination(Declaration):
     def prepare(self, change: Change) -> Iterator[Prepared]:
         """Surrounds `apply`, for a destination that sets rows aside or must survive a kill halfway."""
         yield Prepared()
-
-    def for_stream(self, stream: StreamInfo) -> "Destination":
-        """Where that stream of the source goes."""
-        if stream.name:
-            raise UsageError(f"The source has several tables, and {type(self).__name__} takes one.")
-        return self
 
     def required_columns(self) -> tuple[str, ...]:
         """The columns in which a NULL rejects the row."""
@@ -208,3 +236,24 @@ class Destination(Declaration):
 
     def before_transaction(self, change: Change) -> None:
         """Commit what others would otherwise wait for until the whole load is over, such as a new schema."""
+
+
+class DestinationGroup(Destination):
+    """Takes a source of several tables. It writes them all in the ledgers' transaction."""
+
+    def for_stream(self, stream: StreamInfo) -> Destination:
+        """Where that stream goes. The group does the writing, in `apply_all`."""
+        raise NotImplementedError
+
+    def conditions(self, members: Sequence[tuple[Destination, Context, Ledger]]) -> Sequence[Condition | HeadraceError]:
+        """The `condition` of each, or why it cannot be loaded."""
+        raise NotImplementedError
+
+    def before_all(self, changes: Sequence[tuple[Destination, Change]]) -> None:
+        """As `before_transaction`."""
+
+    def apply_all(
+        self, changes: Sequence[tuple[Destination, Change]], other_rows: int
+    ) -> Sequence[Applied | HeadraceError]:
+        """What each change did, or why its table is left as it was. The unchanged tables have `other_rows`."""
+        raise NotImplementedError

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 
-from headrace.clients.postgres.connection import transaction
+from headrace.clients.postgres.connection import flush, transaction
 from headrace.contracts.context import Context
 from headrace.contracts.ledger import Ledger
 from headrace.engine.connection_limits import open_when_free
@@ -18,33 +17,31 @@ class _DryRun(Exception):
 
 
 @contextmanager
-def committing(context: Context, locked: Sequence[Ledger]) -> Iterator[str]:
-    """A transaction that locks these ledgers. Yields the generation to write to each of them."""
+def committing(context: Context, address: str, read: Sequence[Ledger], changing: Sequence[Ledger]) -> Iterator[str]:
+    """A transaction in which the ledgers are still as they were `read`. Yields the generation for those `changing`."""
     generation = ledgers.new_generation()
     at_commit = False
     try:
         with suppress(_DryRun), transaction(context.cursor):
-            for ledger in sorted(locked, key=lambda each: each.destination):  # one order, so runs never deadlock
-                ledgers.lock(context.cursor, ledger)
+            ledgers.lock(context.cursor, address, read, changing)
             yield generation
+            flush(context.cursor)
             if context.options.dry_run:
                 raise _DryRun
             at_commit = True
     except BaseException:
-        if not at_commit or not _was_committed(context, replace(locked[0], generation=generation)):
+        if not at_commit or not _was_committed(context, address, generation):
             raise
 
 
-def _was_committed(context: Context, expected: Ledger) -> bool:
+def _was_committed(context: Context, address: str, generation: str) -> bool:
     """When a COMMIT gets no answer, only the warehouse knows. The lock waits for it to finish."""
     context.cursor.connection.close()
     try:
         with open_when_free(context.project) as cursor, transaction(cursor):
-            ledgers.lock(cursor, expected)
-    except ledgers.LedgerMoved:
-        return False
+            ledgers.lock(cursor, address, ())
+            return ledgers.has_generation(cursor, generation)
     except HeadraceError as error:
         raise CommitUnknown(
             "The warehouse was lost while the load was being committed.", "The next run will tell."
         ) from error
-    return True

@@ -90,8 +90,9 @@ def _health(cursor: Cursor, project: Project, owner: Owner, spec: Spec | None) -
     health.last_success, health.last_change = status.last_success, status.last_change
     if spec and spec.schedule != Schedule() and status.last_attempt:
         health.next_due = spec.schedule.next_after(status.last_attempt)
-    for ledger in ledgers_of(cursor, owner, status.destination or ""):
-        health.ledgers.append(replace(ledger, rows=rows_now(cursor, ledger)))
+    ledgers = ledgers_of(cursor, owner, status.destination or "")
+    for ledger, rows in zip(ledgers, rows_now(cursor, ledgers), strict=True):
+        health.ledgers.append(replace(ledger, rows=rows))
         health.rejects += Counter(overview.reject_counts(cursor, ledger.id))
         health.older_parts += overview.parts_of_older_code(cursor, ledger.id, ledger.last_load.code)
     return health

@@ -9,21 +9,24 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING
 
 from headrace.clients.postgres.connection import Cursor
 from headrace.contracts.context import Context, Options
 from headrace.contracts.outcome import Outcome
-from headrace.contracts.parts import NeedsEveryPart, PartsHeld, in_stream
-from headrace.contracts.streams import Session
+from headrace.contracts.parts import NeedsEveryPart, PartsHeld
+from headrace.contracts.streams import TableChanged
 from headrace.engine import history
 from headrace.engine.checkpoints.purge import purge_checkpoints
-from headrace.engine.commit import committing
 from headrace.engine.connection_limits import Limits
 from headrace.engine.failures import combined, describe
 from headrace.engine.interrupts import Interrupted, interruptible
 from headrace.engine.target import Target
+from headrace.engine.targets import Targets
 from headrace.engine.turns import Turn
+from headrace.engine.writing import commit_loads
 from headrace.errors import HeadraceError, NoConnectionFree, TransientError
 from headrace.pipeline.fingerprint import code_fingerprint
 from headrace.pipeline.spec import Spec
@@ -33,10 +36,9 @@ from headrace.system.progress import Progress
 from headrace.system.project import Project
 from headrace.warehouse import runs
 from headrace.warehouse.access import open_warehouse
-from headrace.warehouse.ledger import LedgerMoved
+from headrace.warehouse.ledger import LedgerMoved, read_parts
 
 if TYPE_CHECKING:
-    from headrace.engine.checkpoints.checkpoint import Steps
     from headrace.engine.stages.flow import Flow
     from headrace.engine.stages.load import Load
 
@@ -136,112 +138,103 @@ class Job:
         """Open the source and load it. It is opened again if a ledger has moved, or a restart needs a new snapshot."""
         self._read_in_full: set[str] = set()
         self._held: defaultdict[str, dict[str, HeadraceError]] = defaultdict(dict)  # by stream and part
+        self._outdated: set[str] = set()
         moves = 0
-        while True:
-            try:
-                with closing(self.spec.source.open(context)) as session:
-                    targets = [Target(stream, self.spec, context, address, code) for stream in session.streams()]
-                    try:
-                        listed = self._list(targets)
-                        if self._plan_and_load(context, session, listed):
-                            self._finish(listed)
-                            return
-                    finally:
-                        counts = [each.rows for each in targets if each.rows is not None]
-                        self._outcome.rows = sum(counts) if counts else None
-            except LedgerMoved:
-                if (moves := moves + 1) == _TRIES_AGAINST_OTHER_RUNS:
-                    raise
-                self._held.clear()
+        for attempt in count():
+            with closing(self.spec.source.open(context)) as session:
+                targets = Targets(session, self.spec, context, address, code, frozenset(self._outdated), attempt)
+                try:
+                    targets.check()
+                    if targets.are_unchanged and not self.options.force and not self._read_in_full:
+                        return
+                    self._list(context, targets)
+                    if self._plan_and_load(context, targets):
+                        self._finish(targets)
+                        return
+                except TableChanged as restart:
+                    if not targets.needs_new_snapshot(restart):
+                        raise
+                    self._outdated.add(restart.stream)
+                except LedgerMoved:
+                    if (moves := moves + 1) == _TRIES_AGAINST_OTHER_RUNS:
+                        raise
+                    self._held.clear()
+                finally:
+                    self._outcome.rows = targets.rows
             self._outcome.reset()
 
     def _reads_in_full(self, stream: str) -> bool:
-        return self.options.force or stream in self._read_in_full
+        return self.options.for_table(stream).force or stream in self._read_in_full
 
-    def _list(self, targets: Sequence[Target]) -> list[Target]:
-        """List the parts of the streams whose stamps have changed, and return those streams."""
+    def _list(self, context: Context, targets: Targets) -> None:
+        """List the parts of the streams whose fingerprints have changed."""
         self.progress.show("looking for changes")
-        targets = [each for each in targets if each.may_have_changed() or self._reads_in_full(each.name)]
-        for target in targets:  # first, so that no open snapshot waits for the warehouse
-            target.read_parts()
-        with importing_meanwhile(_worth_importing(self.spec, targets)):
-            for target in targets:
-                target.list_parts()
-                if target.listing.errors and not target.context.mode.parts_are_independent:
-                    raise combined(target.listing.errors)
-        return targets
+        wanted = [each for each in targets.all if not each.error]
+        parts_of = read_parts(context.cursor, [each.ledger for each in wanted])  # no open snapshot may wait for this
+        outdated: list[TableChanged] = []
+        with importing_meanwhile(_worth_importing(self.spec, wanted)):
+            targets.session.begin()
+            for target in wanted:
+                try:
+                    with targets.holding(target):
+                        if target.may_have_changed() or self._reads_in_full(target.name):
+                            target.list_parts(parts_of)
+                            if target.listing.errors and not target.context.mode.parts_are_independent:
+                                raise combined(target.listing.errors)
+                            targets.listed.append(target)
+                except TableChanged as restart:  # one new snapshot serves them all
+                    outdated.append(restart)
+        if outdated:
+            self._outdated.update(each.stream for each in outdated)
+            raise outdated[0]
 
-    def _plan_and_load(self, context: Context, session: Session, targets: Sequence[Target]) -> bool:
+    def _plan_and_load(self, context: Context, targets: Targets) -> bool:
         """Plan again, with more parts or fewer, until a load goes through. False if the snapshot ends before that."""
         notes, guards = context.notes.copy(), context.guards.copy()  # from the listings, which are not repeated
         while True:
             try:
-                for target in targets:
+                for target in targets.loadable:
                     target.make_plan(every_part=self._reads_in_full(target.name), held=self._held[target.name])
-                self._load(context, session, targets)
+                self._load(context, targets)
                 return True
             except NeedsEveryPart as restart:
                 assert not self._reads_in_full(restart.stream)
                 self._read_in_full.add(restart.stream)
                 self._held[restart.stream].clear()  # they may fit the new types
             except PartsHeld as restart:
-                [target] = (each for each in targets if each.name == restart.stream)
+                [target] = (each for each in targets.listed if each.name == restart.stream)
                 if not target.context.mode.parts_are_independent:
                     raise combined(list(restart.errors.values())) from None
                 self._held[target.name] |= {target.plan.names[part]: error for part, error in restart.errors.items()}
-            if not session.can_read:
+            if not targets.session.can_read:
                 return False
             self._outcome.reset(notes, guards)
 
-    def _load(self, context: Context, session: Session, targets: Sequence[Target]) -> None:
+    def _load(self, context: Context, targets: Targets) -> None:
         """Pass the streams that have rows to change through the stages, and commit them all."""
-        if not (changing := [each for each in targets if each.plan.has_rows_to_change]):
-            session.release()
-            list(self._commit(context, targets, []))
-            return
-        from headrace.engine.cluster import workers_for
-        from headrace.engine.stages.flow import Flow
-        from headrace.engine.stages.load import Load
+        loads: Sequence[Load] = []
+        if changing := [each for each in targets.loadable if each.plan.has_rows_to_change]:
+            from headrace.engine.stages.choice import flow_of
 
-        with workers_for(self.spec, self.project.root) as workers:
-            loads = [Load(each, workers) for each in changing]
-            try:
-                with closing(Flow(session, loads, lambda: self._commit(context, targets, loads))) as flow:
+            with flow_of(changing, targets, partial(commit_loads, context, targets)) as flow:
+                try:
                     self.run_stages(flow)
-            finally:
-                self._outcome.add([load.outcome for load in loads])
+                finally:
+                    loads = [each for each in flow.loads if not each.target.error]
+                    self._outcome.add([each.outcome for each in loads])
+        else:
+            targets.session.release()
+            list(commit_loads(context, targets, []))
+        self._outcome.tables = targets.outcomes([each.outcome for each in loads])
 
-    def _commit(self, context: Context, targets: Sequence[Target], loads: "Sequence[Load]") -> "Steps":
-        """One transaction for the rows, rejects and ledgers of all streams.
-
-        It pauses once, between writing the rows and recording them, as it may begin before the last batch is made.
-        """
-        for load in loads:
-            load.begin()
-        if not (recorded := [each for each in targets if each.plan.changes_ledger]):
-            return
-        with committing(context, [each.ledger for each in recorded]) as generation:
-            for load in sorted(loads, key=lambda each: each.into.transactional):  # `mark_unfinished` commits
-                with in_stream(load.name):
-                    load.write()
-            yield
-            for load in loads:
-                with in_stream(load.name):
-                    load.record(generation)
-            for target in recorded:
-                if not target.plan.has_rows_to_change:
-                    target.record(generation, target.ledger.last_load, target.ledger.rows)
-        for load in loads:
-            load.finish()
-
-    def _finish(self, targets: Sequence[Target]) -> None:
-        """Tell the streams of the commit, and then fail if any part was left out."""
-        if not self.options.dry_run:
-            for target in targets:
-                target.committed()
-        if errors := [error for each in targets for error in (*each.listing.errors, *self._held[each.name].values())]:
-            exists = self._outcome.changed or all(each.ledger.owner and not each.plan.starts_over for each in targets)
-            self._outcome.only_held = exists and not any(each.listing.faults for each in targets)
+    def _finish(self, targets: Targets) -> None:
+        """Tell the streams of the commit, and then fail if any part or table was left out."""
+        targets.finish()
+        listed = targets.loadable
+        errors = [error for each in listed for error in (*each.listing.errors, *self._held[each.name].values())]
+        if errors := errors + targets.errors:
+            exists = self._outcome.changed or all(each.ledger.owner and not each.plan.starts_over for each in listed)
+            self._outcome.only_held = exists and not any(each.listing.faults for each in listed)
             raise combined(errors)
 
 
@@ -251,4 +244,7 @@ def _worth_importing(spec: Spec, targets: Sequence[Target]) -> list[str]:
     is_first = any(each.condition == "missing" or not each.ledger.owner for each in scanned)
     if not is_first and sum(each.ledger.rows or 0 for each in scanned) < _ROWS_OF_A_LONG_SCAN:
         return []
-    return ["headrace.engine.stages.flow", *(["headrace.frames.transformer"] if is_first and spec.functions else [])]
+    modules = ["headrace.engine.stages.choice", "headrace.destinations.postgres.together"]
+    if spec.functions or spec.columns:
+        modules.append("headrace.engine.stages.batch_flow")
+    return modules + ["headrace.frames.transformer"] * bool(is_first and spec.functions)

@@ -15,6 +15,7 @@ from headrace.contracts.context import Context
 from headrace.contracts.ledger import Ledger, Owner
 from headrace.contracts.modes import MIRROR
 from headrace.contracts.parts import PartsHeld
+from headrace.contracts.streams import Earlier
 from headrace.engine.checkpoints.checkpoint import Checkpoint
 from headrace.engine.checkpoints.purge import STAGE_FOLDERS
 from headrace.engine.plan import Loaded, Selection, make_plan
@@ -36,7 +37,8 @@ def first_load(name: str, recipe: Recipe) -> Iterator[tuple[Work, list[Checkpoin
     with TemporaryDirectory(prefix="headrace-") as folder:
         context = Context(Project(Path(folder)), Owner(name, adhoc=True), MIRROR, Progress(name))
         with closing(recipe.source.open(context)) as session:
-            [stream] = session.streams()
+            [stream] = session.streams(Earlier())
+            session.begin()
             plan = make_plan(stream.listing(Ledger(), {}), stream.info, Loaded(Ledger(), {}), MIRROR, "", Selection())
             checkpoints = [Checkpoint(context.project.folder(stage) / "rows") for stage in STAGE_FOLDERS[:-1]]
             yield Work(recipe, context, stream, plan), checkpoints

@@ -1,81 +1,94 @@
 """A stream, the destination that it fills, and that destination's ledger."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
-from headrace.clients.postgres.connection import transaction
 from headrace.contracts.context import Context
 from headrace.contracts.ledger import Ledger, LoadState
 from headrace.contracts.parts import WHOLE, Part, digest
 from headrace.contracts.streams import Stream
+from headrace.destinations.base import Applied, Condition, Destination
+from headrace.engine.commit import committing
 from headrace.engine.guards import guard_other_path, guard_owner, guard_sample, guard_whole_rows
 from headrace.engine.plan import Loaded, Selection, make_plan
+from headrace.errors import HeadraceError
 from headrace.pipeline.fingerprint import settings_version
 from headrace.pipeline.spec import Spec
 from headrace.warehouse import ledger as ledgers
 from headrace.warehouse import rejects
-from headrace.warehouse.ledger import read_parts
+from headrace.warehouse.ledger import Entry
 
 
 class Target:
     """The job calls its methods in their order here."""
 
-    def __init__(self, stream: Stream, spec: Spec, context: Context, address: str, code: str) -> None:
-        """Reads the ledger, and checks the destination against it. `address` is that of the pipeline's `into`."""
-        self.stream, self.name, self.spec = stream, stream.info.name, spec
-        self.into = spec.into.for_stream(stream.info)
-        if self.into is not spec.into:
-            context = replace(context, mode=replace(spec, into=self.into).mode())
-            address = self.into.address(context)
-        self.context = context
-        self.ledger = ledgers.read_ledger(context.cursor, address)
-        self.condition = self.into.condition(context, self.ledger)
-        if self.condition != "missing":
-            guard_owner(context, self.ledger)
-            guard_sample(stream.info, self.ledger)
-        if self.condition == "edits stay":
-            self.ledger, self.condition = self._accept_edits(), "intact"
-        self.rows = None if self.condition == "missing" else self.ledger.rows
-        self._code = digest(code, settings_version(self.ledger.last_load))
+    condition: Condition = "missing"
+    error: HeadraceError | None = None
+    """Why it is held, as one table of several."""
 
-    def _accept_edits(self) -> Ledger:
+    def __init__(
+        self, stream: Stream, spec: Spec, context: Context, into: Destination, ledger: Ledger, code: str
+    ) -> None:
+        """The `ledger` has another address than `into` if the source has renamed the table."""
+        self.stream, self.name, self.spec, self.context = stream, stream.info.name, spec, context
+        self.into, self.ledger, self.rows = into, ledger, ledger.rows
+        self.code = digest(code, settings_version(ledger.last_load))
+        self.full_name = f"{spec.name}.{self.name}" if self.name else spec.name
+        self._group = spec.into.address(context) if self.name else ""
+        self._stamp = ""
+        self._entry: Entry | None = None
+        self._read: Sequence[Part] = ()
+
+    def check(self, condition: Condition) -> None:
+        """Check the destination against the ledger."""
+        self.condition = condition
+        if condition == "missing":
+            self.rows = None
+            return
+        guard_owner(self.context, self.ledger)
+        guard_sample(self.stream.info, self.ledger)
+        if condition == "edits stay":
+            self._accept_edits()
+
+    def _accept_edits(self) -> None:
         """Record the destination as manual edits have left it, so that its rows are counted only once."""
         context, ledger = self.context, self.ledger
-        with transaction(context.cursor):
-            if context.options.dry_run:
-                return replace(ledger, rows=self.into.accept_edits(context, ledger).rows)
-            ledgers.lock(context.cursor, ledger)
+        with committing(context, self._group or ledger.destination, [ledger], [ledger]) as generation:
             now = self.into.accept_edits(context, ledger)
-            last_load = replace(ledger.last_load, destination=now.memory)
-            ledger = replace(ledger, generation=ledgers.new_generation(), rows=now.rows, last_load=last_load)
-            ledgers.write_ledger(context.cursor, ledger)
-            return ledger
+            ledger = replace(ledger, rows=now.rows)
+            if not context.options.dry_run:
+                ledger = replace(
+                    ledger, generation=generation, last_load=replace(ledger.last_load, destination=now.memory)
+                )
+                ledgers.write_ledgers(context.cursor, [Entry(ledger)])
+        self.ledger, self.rows, self.condition = ledger, now.rows, "intact"
 
     def may_have_changed(self) -> bool:
-        stamp = self.stream.stamp()
-        self._stamp = stamp and digest(stamp, self._code)
+        fingerprint = self.stream.fingerprint()
+        self._stamp = fingerprint and digest(fingerprint, self.code)
         return not (self._stamp and self._stamp == self.ledger.stamp and self.condition == "intact")
 
-    def read_parts(self) -> None:
-        self._loaded = Loaded(self.ledger, read_parts(self.context.cursor, self.ledger), self.condition)
-
-    def list_parts(self) -> None:
+    def list_parts(self, parts_of: Callable[[Ledger], Mapping[str, Part]]) -> None:
+        self._loaded = Loaded(self.ledger, parts_of(self.ledger), self.condition)
         is_gone = self.condition == "missing"
         ledger, known = (Ledger(self.ledger.destination), {}) if is_gone else (self.ledger, self._loaded.parts)
         self.listing = self.stream.listing(ledger, known)
+        for note in self.listing.notes:
+            self.context.note(note)
 
     def make_plan(self, *, every_part: bool, held: Collection[str]) -> None:
         mode = self.context.mode
         all_or_none = self.spec.needs_whole_data or (mode.equals_source and not self.into.replaces_parts)
         select = Selection(every_part, all_or_none, frozenset(held), self.context.options.allow_shrink)
-        self.plan = make_plan(self.listing, self.stream.info, self._loaded, mode, self._code, select)
-        self._recorded: Sequence[Part] = ()
+        self.plan = make_plan(self.listing, self.stream.info, self._loaded, mode, self.code, select)
+        self._entry, self._read = None, ()
         guard_other_path(self.context, self.plan, self.stream.info)
         guard_whole_rows(self.context, self.plan)
 
     def mark_unfinished(self, notes: Mapping[str, Any]) -> None:
-        """Commit at once that a destination outside the transaction is about to be written. `record` overwrites this.
+        """Commit at once that a destination outside the transaction is about to be written. The load overwrites this.
 
         After a kill its parts are read again, even if the source has changed back. The new generation makes a run
         that read the ledger earlier, and waits for the lock, read it again.
@@ -83,38 +96,59 @@ class Target:
         cursor, ledger = self.context.cursor, self.ledger
         last_load = replace(ledger.last_load, destination=ledger.last_load.destination | dict(notes))
         marked = replace(ledger, generation=ledgers.new_generation(), stamp="", last_load=last_load)
-        ledgers.write_ledger(cursor, marked)
+        ledgers.write_ledgers(cursor, [Entry(marked)])
         ledgers.invalidate_parts(cursor, ledger.id, self.plan.replaced)
         ledgers.commit_so_far(cursor, ledger)
 
-    def record(self, generation: str, last_load: LoadState, rows: int | None, read: Sequence[Part] = ()) -> int:
-        """Write the ledger with the parts that were `read`, and remove obsolete rejects. Returns the ledger's id."""
-        cursor, owner, plan, ledger = self.context.cursor, self.context.owner, self.plan, self.ledger
+    def entry(
+        self,
+        generation: str,
+        last_load: LoadState | None = None,
+        applied: Applied | None = None,
+        read: Sequence[Part] = (),
+    ) -> Entry:
+        """The ledger with the parts that were `read`. Without a load, only its parts' names and its state change."""
+        plan, ledger = self.plan, self.ledger
         new = replace(
             ledger,
-            owner=owner,
+            owner=self.context.owner,
             generation=generation,
             stamp=self._stamp if plan.stores_stamp else "",
             last_part=max([ledger.last_part, *(part.id for part in read)]),
-            rows=rows,
-            last_load=last_load,
+            last_load=replace(last_load or ledger.last_load, group=self._group),
             stream=self.name,
             stream_state=plan.stream_state,
         )
-        id_ = ledgers.write_ledger(cursor, new)
+        if applied:
+            changed_at = datetime.now(UTC) if applied.added or applied.removed or applied.updated else ledger.changed_at
+            address = self.into.address(self.context) if self.name else ledger.destination
+            new = replace(new, destination=address, rows=applied.rows, changed_at=changed_at)
         renewed = [*plan.outdated, *(part.id for part in (*plan.touched, *plan.forgotten))]
-        ledgers.replace_parts(cursor, id_, None if plan.starts_over else renewed, [*read, *plan.touched])
+        self._entry, self._read = Entry(new, None if plan.starts_over else renewed, [*read, *plan.touched]), read
+        return self._entry
+
+    def remove_obsolete_rejects(self) -> None:
+        cursor, plan, ledger = self.context.cursor, self.plan, self.ledger
+        if not ledger.id:
+            return
         if plan.starts_over or plan.replaced is None:
-            rejects.remove_rejects(cursor, id_, None)
+            rejects.remove_rejects(cursor, ledger.id, None)
         elif not plan.mode.upserts:
-            rejects.remove_rejects(cursor, id_, [*plan.outdated, *([WHOLE] if read else [])])
-        if plan.listing.renamed or ledger.owner != owner:
-            rejects.follow_renames(cursor, id_)
-        self._recorded = read
-        return id_
+            rejects.remove_rejects(cursor, ledger.id, [*plan.outdated, *([WHOLE] if self._read else [])])
+        if plan.listing.renamed or ledger.owner != self.context.owner:
+            rejects.follow_renames(cursor, ledger.id)
 
     def committed(self) -> None:
-        """Tell the stream. If nothing was new, store its stamp, so that the next run need not list it."""
-        if self._stamp and self.plan.stores_stamp and not self.plan.changes_ledger:
-            ledgers.write_stamp(self.context.cursor, self.ledger, self._stamp)
-        self.stream.committed([*self._recorded, *self.plan.unchanged])
+        """Tell the stream."""
+        self.stream.committed([*self._read, *self.plan.unchanged])
+
+    @property
+    def generation(self) -> str:
+        """Of the ledger, once the run has committed."""
+        return (self._entry.ledger if self._entry else self.ledger).generation
+
+    @property
+    def restamped(self) -> Ledger | None:
+        """If nothing was new, the ledger with the stream's fingerprint, so that the next run need not list it."""
+        is_due = self._stamp not in ("", self.ledger.stamp) and self.plan.stores_stamp and not self._entry
+        return replace(self.ledger, stamp=self._stamp) if is_due else None

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace.arrow.batches import as_text, joined
-from headrace.arrow.types import base_type, sql_type
+from headrace.arrow.types import sql_type
+from headrace.contracts.sql_types import base_type
 from headrace.errors import HeadraceError
 
 _SAMPLE_ROWS = 100

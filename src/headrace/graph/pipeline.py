@@ -149,15 +149,13 @@ class Pipeline(ForceableTask):
             raise _error_of(outcome)
 
     def _run_stages(self, run: Run, flow: "Flow") -> None:
-        import pyarrow as pa
-
         from headrace.graph.stages import run_stages
 
-        if run.is_isolated:
+        if run.is_isolated and (pa := sys.modules.get("pyarrow")):
             pa.enable_signal_handlers(False)  # or Arrow starts a thread for each parse, only to listen for signals
-        if run.is_isolated and self.spec and not self.spec.runs_user_code:
-            with hidden("pandas"):  # Arrow imports it at the first Python value that it sees, and tries only once
-                pa.scalar(0)
+            if self.spec and not self.spec.runs_user_code:
+                with hidden("pandas"):  # Arrow imports it at the first Python value that it sees, and tries only once
+                    pa.scalar(0)
         run_stages(flow, run, self.task_id)
 
     def _fail_if_last(self, run: Run) -> None:

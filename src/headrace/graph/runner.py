@@ -52,7 +52,8 @@ def run_pipelines(
     processes = workers or min(WORKERS, len(ours))
     run = replace(run, is_isolated=processes > 1 or (then_exit and len(tasks) == 1))
     if processes > 1 and sum(_is_busy(task, project) for task in ours.values()) >= _MANY_BUSY:
-        import_module("headrace.graph.stages")  # once, and not in each worker
+        for module in ("headrace.graph.stages", "headrace.engine.stages.batch_flow"):
+            import_module(module)  # once, and not in each worker
     failures: dict[str, str] = {}
 
     def on_failure(task_id: str, reason: str) -> bool:

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 
 import luigi
 
-from headrace.engine.checkpoints.checkpoint import Checkpoint
-from headrace.engine.stages.flow import EXTRACT, LOAD, TRANSFORM, VALIDATE, Flow, StreamFlow
+from headrace.engine.checkpoints.folder import StageFolder
+from headrace.engine.stages.flow import Flow
+from headrace.engine.stages.load import EXTRACT, LOAD, TRANSFORM, VALIDATE
 from headrace.errors import TransientError
 from headrace.graph.forceable import ForceableTask
 from headrace.graph.run import Run
@@ -18,23 +19,22 @@ from headrace.settings import redact, setting_digests
 
 @dataclass(eq=False, repr=False)  # Luigi takes the repr of a task's arguments each time that it looks one up
 class _Change:
-    """One stream's share of a flow. Its stages run in one process, with the source's snapshot and the lock."""
+    """A flow's stages run in one process, with the source's snapshot and the lock."""
 
     flow: Flow
-    stream: StreamFlow
     on_failure: Callable[[BaseException], None]
 
 
 class _ChangeParameter(luigi.Parameter):
     def serialize(self, change: _Change) -> str:
-        return change.stream.checkpoints[LOAD].path.name
+        return change.flow.checkpoints[LOAD].path.name
 
     def _warn_on_wrong_param_type(self, name: str, value: object) -> None:
         pass
 
 
 class CheckpointTarget(luigi.LocalTarget):
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: StageFolder) -> None:
         super().__init__(str(checkpoint.path))
         self.checkpoint = checkpoint
 
@@ -54,21 +54,18 @@ class Stage(ForceableTask):
 
     @classmethod
     def of(cls, change: _Change) -> "Stage":
-        """The task, named like `orders.Extract`. Only Load is always forced: the warehouse alone knows if it ran."""
-        load = change.stream.load
-        names = [load.work.context.owner.name, *filter(None, [load.name if cls is not Load else ""])]
-        force = cls is Load or (cls is Extract and load.work.context.options.force)
+        """The task, named like `orders.Extract`."""
         stage: Any = cls
-        return _named(stage, ".".join(names))(change=change, force=force)
+        return _named(stage, change.flow.context.owner.name)(change=change, force=change.flow.is_forced(cls.place))
 
     def requires(self) -> "Stage | list[Stage]":
         return self.follows.of(self.change) if self.follows else []
 
     def output(self) -> CheckpointTarget:
-        return CheckpointTarget(self.change.stream.checkpoints[self.place])
+        return CheckpointTarget(self.change.flow.checkpoints[self.place])
 
     def run(self) -> None:
-        self.change.flow.write(self.change.stream, self.place)
+        self.change.flow.write(self.place)
 
     def on_failure(self, exception: BaseException) -> str:
         self.change.on_failure(exception)
@@ -93,11 +90,7 @@ class Transform(Stage):
 
 
 class Load(Stage):
-    place = LOAD
-    changes: list[_Change]
-
-    def requires(self) -> list[Stage]:
-        return [Transform.of(change) for change in self.changes]
+    place, follows = LOAD, Transform
 
     def run(self) -> None:
         self.change.flow.load()
@@ -106,15 +99,13 @@ class Load(Stage):
 def run_stages(flow: Flow, run: Run, parent: str) -> None:
     """Run the flow's stages, and raise the first error. `parent` is the id of the pipeline's task."""
     errors: list[BaseException] = []
-    changes = [_Change(flow, stream, errors.append) for stream in flow.streams]
-    last, project = Load.of(changes[0]), flow.streams[0].load.work.context.project
-    last.changes = changes
+    change = _Change(flow, errors.append)
+    last, project = Load.of(change), flow.context.project
     show_under(run, project, parent, last)
     try:
         succeeded = build([last], run, project, workers=1)
     finally:
-        for change in changes:  # Luigi keeps every task, and with it each flow would stay in a long-lived process
-            vars(change).clear()
+        vars(change).clear()  # Luigi keeps every task, and with it each flow would stay in a long-lived process
     if errors:
         raise errors[0]
     if not succeeded:

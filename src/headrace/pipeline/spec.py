@@ -10,7 +10,7 @@ from headrace.contracts.functions import name_of, rowwise
 from headrace.contracts.ledger import Owner
 from headrace.contracts.modes import MODES, Mode
 from headrace.contracts.names import snake_case
-from headrace.destinations.base import Destination
+from headrace.destinations.base import Destination, DestinationGroup
 from headrace.errors import UsageError, require_choice
 from headrace.pipeline.schedule import Schedule
 from headrace.quality.checks import Check
@@ -80,7 +80,9 @@ class Spec(Recipe):
         _require(is_named, "name", self.name, "letters, digits, _ . and -")
         _require(isinstance(self.source, Source), "source", self.source, 'a source, such as Files("orders.csv")')
         _require(isinstance(self.into, Destination), "into", self.into, 'a destination, such as Table("orders")')
-        if all(getattr(type(self.into), each) is getattr(Destination, each) for each in ("apply", "for_stream")):
+        if self.source.has_several_tables or isinstance(self.into, DestinationGroup):
+            self._require_plain_tables()
+        elif type(self.into).apply is Destination.apply:
             raise UsageError(f"{type(self.into).__name__} has no method `apply`.", "Write def apply(self, change).")
         if self.into.mode is not None:
             require_choice("mode", self.into.mode, MODES)
@@ -111,6 +113,22 @@ class Spec(Recipe):
         if self.into.mode or self.source.has_settled_mode():
             self.mode()
 
+    def _require_plain_tables(self) -> None:
+        if not self.source.has_several_tables:
+            raise UsageError(
+                f"{type(self.into).__name__} takes several tables, and the source has one.",
+                'Write Table("name"), or Database(tables=...).',
+            )
+        if not isinstance(self.into, DestinationGroup):
+            raise UsageError(
+                f"The source has several tables, and {type(self.into).__name__} takes one.", 'Write Schema("name").'
+            )
+        for word in (word for word in ("columns", "checks", "transform") if getattr(self, word)):
+            raise UsageError(
+                f"A pipeline of several tables takes no `{word}`.",
+                "Name the table that needs it in `skip`, and give it a pipeline of its own.",
+            )
+
     @property
     def name(self) -> str:
         return self.owner.name
@@ -129,8 +147,9 @@ class Spec(Recipe):
     def runs_user_code(self) -> bool:
         return bool(self.functions) or self.source.runs_user_code or not self.into.is_built_in
 
-    def mode(self) -> Mode:
-        name = self.into.mode or self.source.default_mode()
+    def mode(self, into: Destination | None = None) -> Mode:
+        """Of the pipeline's `into`, or of one of the tables in that."""
+        name = (into or self.into).mode or self.source.default_mode()
         if name is None:
             raise UsageError(
                 f"{type(self.source).__name__} has no default mode.",

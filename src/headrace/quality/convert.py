@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace.arrow.batches import text_bounds
-from headrace.arrow.types import base_type, sql_type, text_field
+from headrace.arrow.types import sql_type, text_field
+from headrace.contracts.sql_types import base_type
 from headrace.quality.dates import read_times
 from headrace.quality.null_words import usual_nulls, without
 from headrace.quality.numbers import read_decimals, read_floats, read_integers

@@ -80,6 +80,11 @@ class Source(Declaration):
         options = [getattr(self, each.name) for each in fields(base) if each.repr] if is_dataclass(base) else []
         return super().fingerprint() + "".join(map(repr, [*options, *self.excluded_names()]))
 
+    @property
+    def has_several_tables(self) -> bool:
+        """Whether its streams have names, and need a Schema."""
+        return False
+
     def default_mode(self) -> ModeName | None:
         return "mirror"
 

@@ -4,67 +4,98 @@ import csv
 import io
 import json
 import secrets
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import asdict
-from typing import cast
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple, cast
 
 from psycopg2.errors import LockNotAvailable
 
-from headrace.clients.postgres.connection import Connection, Cursor, array, one
+from headrace.clients.postgres.connection import Connection, Cursor, array, defer, one
 from headrace.contracts.ledger import Ledger, LoadState, Owner
 from headrace.contracts.parts import Part
 from headrace.errors import BusyError
 
-_COLUMNS = "destination, pipeline, adhoc, generation, stamp, last_part, rows, memory, stream, stream_state"
+_COLUMNS = "destination, pipeline, adhoc, generation, stamp, last_part, rows, memory, stream, stream_state, changed_at"
+_PART_COLUMNS = ("name", "fingerprint", "hint", "size", "id", "code", "rows_read", "rows_rejected")
 
 
 class LedgerMoved(BusyError):
     """Another run loaded the destination after this one read the ledger."""
 
 
+class Entry(NamedTuple):
+    """A ledger as a load leaves it."""
+
+    ledger: Ledger
+    outdated: Collection[int] | None = ()
+    """The ids of the parts to delete, or None for all."""
+    parts: Iterable[Part] = ()
+    """The parts to insert."""
+
+
 def new_generation() -> str:
     return secrets.token_hex(8)
 
 
-def read_ledger(cursor: Cursor, destination: str) -> Ledger:
-    cursor.execute(f"SELECT id, {_COLUMNS} FROM headrace.ledgers WHERE destination = %s", [destination])
-    return next(_fetched(cursor), Ledger(destination))
-
-
-def ledgers_of(cursor: Cursor, owner: Owner, destination: str) -> list[Ledger]:
-    """The ledger of the pipeline's current `destination`, or the ledgers of its streams."""
-    cursor.execute(
-        f"SELECT id, {_COLUMNS} FROM headrace.ledgers"
-        " WHERE (pipeline, adhoc) = (%s, %s) AND (destination = %s OR stream <> '') ORDER BY stream",
-        [*owner, destination],
-    )
+def read_ledgers(cursor: Cursor, destinations: Sequence[str]) -> list[Ledger]:
+    """Those that these destinations have, whoever owns them."""
+    if not destinations:
+        return []
+    cursor.execute(f"SELECT id, {_COLUMNS} FROM headrace.ledgers WHERE destination = ANY(%s)", [list(destinations)])
     return list(_fetched(cursor))
 
 
-def _fetched(cursor: Cursor) -> Iterator[Ledger]:
-    for id_, destination, name, adhoc, generation, stamp, last_part, rows, memory, stream, state in cursor.fetchall():
-        owner, last_load = Owner(name, adhoc), LoadState(**memory)
-        yield Ledger(destination, id_, owner, generation, stamp, last_part, rows, last_load, stream, state)
-
-
-def read_parts(cursor: Cursor, ledger: Ledger) -> dict[str, Part]:
+def ledgers_of(cursor: Cursor, owner: Owner, address: str) -> list[Ledger]:
+    """The ledger of the pipeline's current `into`, or the ledgers of its tables."""
     cursor.execute(
-        "SELECT name, fingerprint, hint, size, id, code, rows_read, rows_rejected"
-        " FROM headrace.parts WHERE ledger = %s",
-        [ledger.id],
+        f"SELECT id, {_COLUMNS} FROM headrace.ledgers WHERE (pipeline, adhoc) = (%s, %s) ORDER BY stream", owner
     )
-    return {row[0]: Part._make(row) for row in cursor}
+    return [each for each in _fetched(cursor) if address == (each.last_load.group or each.destination)]
 
 
-def lock(cursor: Cursor, ledger: Ledger) -> None:
-    """Lock the destination for this transaction, on all machines. Raises LedgerMoved if the ledger has changed."""
+def _fetched(cursor: Cursor) -> Iterator[Ledger]:
+    for id_, destination, name, adhoc, generation, stamp, last_part, rows, memory, *rest in cursor.fetchall():
+        yield Ledger(
+            destination, id_, Owner(name, adhoc), generation, stamp, last_part, rows, LoadState(**memory), *rest
+        )
+
+
+def read_parts(cursor: Cursor, ledgers: Iterable[Ledger]) -> Callable[[Ledger], dict[str, Part]]:
+    """Fetch the parts of all these ledgers. The function parses those of one, which only a changed stream needs."""
+    columns = ", ".join(f"to_json(array_agg({name}))::text" for name in _PART_COLUMNS)
+    cursor.execute(
+        f"SELECT wanted, found.* FROM unnest(%s::int[]) wanted,"
+        f" LATERAL (SELECT {columns} FROM headrace.parts WHERE ledger = wanted HAVING count(*) > 0) found",
+        [array(each.id for each in ledgers)],
+    )
+    fetched = {id_: columns for id_, *columns in cursor}
+
+    def parts_of(ledger: Ledger) -> dict[str, Part]:
+        return {row[0]: Part._make(row) for row in zip(*map(json.loads, fetched.get(ledger.id, ())), strict=True)}
+
+    return parts_of
+
+
+def lock(cursor: Cursor, address: str, read: Sequence[Ledger], changing: Sequence[Ledger] = ()) -> None:
+    """Lock a pipeline's `into` for this transaction, on all machines. Raises LedgerMoved if a ledger has changed.
+
+    The rows of the `changing` ledgers are locked too, as a pipeline with another address may adopt one table.
+    """
     try:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [ledger.destination])
+        cursor.execute(
+            "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0));"
+            " SELECT FROM headrace.ledgers WHERE id = ANY(%s::int[]) FOR UPDATE;"
+            " SELECT destination, generation FROM headrace.ledgers WHERE destination = ANY(%s)",
+            [address, array(each.id for each in changing), [each.destination for each in read]],
+        )
     except LockNotAvailable:
-        raise BusyError(f"Another run is loading {ledger.destination}.") from None
-    stored = one(cursor, "SELECT generation FROM headrace.ledgers WHERE destination = %s", [ledger.destination])
-    if (stored or "") != ledger.generation:
-        raise LedgerMoved(f"Another run has just loaded {ledger.destination}.")
+        raise BusyError(f"Another run is loading {address}.") from None
+    stored = dict(cursor.fetchall())
+    if any(stored.get(each.destination, "") != each.generation for each in read):
+        raise LedgerMoved(f"Another run has just loaded {address}.")
+
+
+def has_generation(cursor: Cursor, generation: str) -> bool:
+    return one(cursor, "SELECT EXISTS (SELECT FROM headrace.ledgers WHERE generation = %s)", [generation])
 
 
 def commit_so_far(cursor: Cursor, ledger: Ledger) -> None:
@@ -81,37 +112,47 @@ def commit_so_far(cursor: Cursor, ledger: Ledger) -> None:
     )
 
 
-def write_ledger(cursor: Cursor, ledger: Ledger) -> int:
-    """Insert or update the ledger, without its parts. Returns its id."""
-    assert ledger.owner
-    values = (
-        *(ledger.destination, *ledger.owner, ledger.generation, ledger.stamp, ledger.last_part, ledger.rows),
-        *(json.dumps(asdict(ledger.last_load)), ledger.stream, json.dumps(ledger.stream_state)),
-    )
-    update = f"UPDATE headrace.ledgers SET ({_COLUMNS}) = %(values)s WHERE id = %(id)s RETURNING id"
-    insert = f"INSERT INTO headrace.ledgers ({_COLUMNS}) VALUES %(values)s RETURNING id"
-    return one(cursor, update if ledger.id else insert, {"values": values, "id": ledger.id})
-
-
-def write_stamp(cursor: Cursor, ledger: Ledger, stamp: str) -> None:
-    cursor.execute(
-        "SET LOCAL synchronous_commit = off; UPDATE headrace.ledgers SET stamp = %s WHERE id = %s AND generation = %s",
-        [stamp, ledger.id, ledger.generation],
-    )
-
-
-def replace_parts(cursor: Cursor, ledger: int, old: Collection[int] | None, new: Iterable[Part]) -> None:
-    """Delete the ledger's parts with the ids `old`, or all if it is None, and insert `new`."""
-    delete_by_part(cursor, "headrace.parts", "id", ledger, old)
+def write_ledgers(cursor: Cursor, entries: Sequence[Entry]) -> list[int]:
+    """Insert or update the ledgers and their parts, in a few round trips of an open transaction. Returns their ids."""
+    new_ids: list[int] = []
+    if new := sum(not each.ledger.id for each in entries):
+        sequence = "pg_get_serial_sequence('headrace.ledgers', 'id')"
+        new_ids = one(cursor, f"SELECT array_agg(nextval({sequence})) FROM generate_series(1, %s)", [new])
+    ids = [each.ledger.id or new_ids.pop(0) for each in entries]
+    update = f"UPDATE headrace.ledgers SET ({_COLUMNS}) = %s WHERE id = %s"
+    insert = f"INSERT INTO headrace.ledgers (id, {_COLUMNS}) OVERRIDING SYSTEM VALUE VALUES %s"
     rows = io.StringIO()
-    csv.writer(rows, quoting=csv.QUOTE_NONNUMERIC).writerows((ledger, *part) for part in new)
-    rows.seek(0)
-    cursor.copy_expert(
-        "COPY headrace.parts (ledger, name, fingerprint, hint, size, id, code, rows_read, rows_rejected)"
-        " FROM STDIN (FORMAT csv)",
-        rows,
-        1 << 20,
+    for id_, (ledger, outdated, parts) in zip(ids, entries, strict=True):
+        if ledger.id:
+            defer(cursor, update, [_values(ledger), id_])
+            delete_by_part(cursor, "headrace.parts", "id", id_, outdated)
+        else:
+            defer(cursor, insert, [(id_, *_values(ledger))])
+        csv.writer(rows, quoting=csv.QUOTE_NONNUMERIC).writerows((id_, *part) for part in parts)
+    if rows.tell():
+        rows.seek(0)
+        copy = f"COPY headrace.parts (ledger, {', '.join(_PART_COLUMNS)}) FROM STDIN (FORMAT csv)"
+        cursor.copy_expert(copy, rows, 1 << 20)
+    return ids
+
+
+def _values(ledger: Ledger) -> tuple[object, ...]:
+    assert ledger.owner
+    return (
+        *(ledger.destination, *ledger.owner, ledger.generation, ledger.stamp, ledger.last_part, ledger.rows),
+        *(json.dumps(vars(ledger.last_load)), ledger.stream, json.dumps(ledger.stream_state), ledger.changed_at),
     )
+
+
+def write_stamps(cursor: Cursor, ledgers: Sequence[Ledger]) -> None:
+    """Store these ledgers' stamps, unless another run has loaded meanwhile."""
+    if ledgers:
+        cursor.execute(
+            "SET LOCAL synchronous_commit = off; UPDATE headrace.ledgers SET stamp = new.stamp"
+            " FROM unnest(%s, %s, %s) new (id, generation, stamp)"
+            " WHERE (ledgers.id, ledgers.generation) = (new.id, new.generation)",
+            [[getattr(each, name) for each in ledgers] for name in ("id", "generation", "stamp")],
+        )
 
 
 def invalidate_parts(cursor: Cursor, ledger: int, ids: Collection[int] | None) -> None:
@@ -124,6 +165,6 @@ def invalidate_parts(cursor: Cursor, ledger: int, ids: Collection[int] | None) -
 
 def delete_by_part(cursor: Cursor, table: str, column: str, ledger: int, ids: Collection[int] | None) -> None:
     if ids is None:
-        cursor.execute(f"DELETE FROM {table} WHERE ledger = %s", [ledger])
+        defer(cursor, f"DELETE FROM {table} WHERE ledger = %s", [ledger])
     elif ids:
-        cursor.execute(f"DELETE FROM {table} WHERE ledger = %s AND {column} = ANY(%s::bigint[])", [ledger, array(ids)])
+        defer(cursor, f"DELETE FROM {table} WHERE ledger = %s AND {column} = ANY(%s::bigint[])", [ledger, array(ids)])

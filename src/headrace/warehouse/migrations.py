@@ -96,6 +96,21 @@ STEPS = [
     -- A pipeline has a ledger for each stream of its source.
     ALTER TABLE headrace.ledgers ADD stream text NOT NULL DEFAULT '', ADD stream_state json;
     """,
+    """
+    ALTER TABLE headrace.ledgers ADD changed_at timestamptz;
+    ALTER TABLE headrace.pipelines
+        ADD stamp text NOT NULL DEFAULT '', ADD source_state json, ADD read_at timestamptz, ADD behind json;
+
+    -- One statement may load several tables.
+    CREATE OR REPLACE FUNCTION headrace.note_edit() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = '' AS $$
+    BEGIN
+        IF (TG_RELID::text = ANY(string_to_array(current_setting('headrace.loading', true), ' '))) IS NOT TRUE THEN
+            INSERT INTO headrace.edits VALUES (TG_RELID);
+        END IF;
+        RETURN NULL;
+    END $$;
+    """,
 ]
 
 

@@ -12,7 +12,7 @@ from headrace.contracts.outcome import Outcome
 KEPT_LOADS = 500
 KEPT_FAILURES = 100
 # These records are written twice a minute and are not worth a wait for the disk. A load's own commit always waits.
-_NO_WAIT = "SET LOCAL synchronous_commit = off;"
+NO_WAIT = "SET LOCAL synchronous_commit = off;"
 
 
 class RunStatus(NamedTuple):
@@ -46,7 +46,7 @@ def only_held(cursor: Cursor, owner: Owner) -> bool:
 
 def record_start(cursor: Cursor, owner: Owner, destination: str, started: datetime) -> None:
     cursor.execute(
-        _NO_WAIT
+        NO_WAIT
         + """
         INSERT INTO headrace.pipelines (name, adhoc, destination, running, first_attempt, last_attempt)
         VALUES (%s, %s, %s, true, %s, %s)
@@ -60,7 +60,7 @@ def record_start(cursor: Cursor, owner: Owner, destination: str, started: dateti
 def record_waiting(cursor: Cursor, owner: Owner, reason: str) -> None:
     """Record why the pipeline was skipped. An empty `reason` means that nothing blocks it."""
     cursor.execute(
-        _NO_WAIT
+        NO_WAIT
         + """
         INSERT INTO headrace.pipelines (name, adhoc, first_attempt, waiting) VALUES (%s, %s, now(), %s)
         ON CONFLICT (name, adhoc) DO UPDATE SET running = false, waiting = excluded.waiting
@@ -76,7 +76,7 @@ def record_end(cursor: Cursor, owner: Owner, outcome: Outcome, started: datetime
         "started": started,
         "ok": outcome.ok,
         "changed": outcome.changed,
-        "rows_differ": outcome.changed and bool(outcome.added or outcome.removed or outcome.updated),
+        "rows_differ": outcome.changed and outcome.rows_differ,
         "error": outcome.error,
         "way_on": outcome.way_on,
         "outcome": json.dumps(asdict(outcome), ensure_ascii=False),
@@ -100,7 +100,7 @@ def record_end(cursor: Cursor, owner: Owner, outcome: Outcome, started: datetime
             SELECT id FROM headrace.runs WHERE (pipeline, adhoc, changed) = (%(name)s, %(adhoc)s, %(changed)s)
             ORDER BY id DESC OFFSET %(kept)s);
     """
-    cursor.execute(_NO_WAIT + state + (history if outcome.changed or not outcome.ok else ""), values)
+    cursor.execute(NO_WAIT + state + (history if outcome.changed or not outcome.ok else ""), values)
 
 
 def forget_profiles(cursor: Cursor, owner: Owner, columns: list[str]) -> None:

@@ -183,12 +183,12 @@ def test_parts_of_several_pages(project, source, warehouse, monkeypatch):
     assert follows(project, source, warehouse, "UPDATE t SET id = 0 WHERE id IN (1500, 9000)") == source.texts("t")
 
 
-def test_a_read_gives_way_to_ddl_that_waits_for_it(project, source):
-    source.execute("CREATE TABLE base AS SELECT 1 AS id; CREATE VIEW t AS SELECT id, pg_sleep(60)::text FROM base")
+def test_a_read_gives_way_to_ddl_that_waits_for_it_and_begins_again(project, source, warehouse):
+    source.execute("CREATE TABLE base AS SELECT 60 AS id; CREATE VIEW t AS SELECT id, pg_sleep(id)::text FROM base")
     reading = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
-    alter = "SET lock_timeout = '20s'; ALTER TABLE base ADD name text"
+    alter = "SET lock_timeout = '20s'; ALTER TABLE base ADD name text; UPDATE base SET id = 0"
     thread = threading.Thread(target=lambda: (wait_until(lambda: source.value(reading)), source.execute(alter)))
     thread.start()
-    assert "gave way" in project.run(T).error
+    project.load(T)
     thread.join()
-    assert "name" in source.types("base")
+    assert warehouse.column("SELECT id FROM t") == [0]

@@ -120,13 +120,15 @@ def test_a_table_is_read_in_steps_that_shrink_until_they_fit(project, source, wa
     partitioned(source, 3, 3000)
     as_reader(source, grants)
     source.set(statement_timeout="400ms")
-    query, sizes = time_limit.TimeLimit.copy, []
+    sizes = []
+    for kind in (pages.LeafPages, pages.ParentPages):
 
-    def slow_at_first(limit, rows, sink):
-        sizes.append(len(rows))
-        query(limit, rows if sizes[1:] else f"SELECT *, pg_sleep(9) FROM ({rows}) rows", sink)
+        def slow_at_first(self, parts, values, query=kind.query):
+            sizes.append(len(parts))
+            rows = query(self, parts, values)
+            return rows if sizes[1:] else f"SELECT *, pg_sleep(9) FROM ({rows}) rows"
 
-    monkeypatch.setattr(time_limit.TimeLimit, "copy", slow_at_first)
+        monkeypatch.setattr(kind, "query", slow_at_first)
     project.load(T)
     assert (warehouse.texts("t"), sizes[1] < sizes[0]) == (source.texts("t"), True)
     source.set(statement_timeout="0")

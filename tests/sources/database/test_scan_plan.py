@@ -49,10 +49,10 @@ def test_a_table_whose_rows_are_on_other_machines_arrives(project, source, wareh
     assert warehouse.rows("SELECT count(*), min(id) FROM t") == [(100, 1)]
 
 
-def test_a_table_with_no_pages_is_read_whole_until_it_has_some(project, source, warehouse):
+def test_an_empty_table_has_no_parts(project, source, warehouse):
     source.execute("CREATE TABLE t (id int)")
     project.load(Database("t"))
-    assert parts(warehouse) == ["the whole result"]
+    assert parts(warehouse) == []
     source.execute("INSERT INTO t VALUES (1)")
     assert (project.load(Database("t")).rows, parts(warehouse)) == (1, ["public.t, page 0"])
 

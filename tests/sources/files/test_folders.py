@@ -141,7 +141,7 @@ def test_an_idle_run_opens_no_file_and_reads_no_part_of_the_ledger(project, monk
     project.load(FOLDER)
     touched = []
     monkeypatch.setattr(LocalStore, "fetch", lambda _, name: touched.append(name))
-    monkeypatch.setattr("headrace.engine.target.read_parts", lambda *given: touched.append(given))
+    monkeypatch.setattr("headrace.engine.job.read_parts", lambda *given: touched.append(given))
     assert (project.load(FOLDER).state, touched) == ("unchanged", [])
 
 

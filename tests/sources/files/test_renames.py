@@ -62,7 +62,7 @@ def test_a_file_that_came_back_can_be_renamed(project, warehouse):
 
 def test_a_run_is_idle_again_once_it_has_missed_a_file(project, monkeypatch):
     load_and_archive(project, FOLDER)
-    monkeypatch.setattr("headrace.engine.target.read_parts", lambda *_: pytest.fail("the parts were read"))
+    monkeypatch.setattr("headrace.engine.job.read_parts", lambda *_: pytest.fail("the parts were read"))
     assert project.load(FOLDER).state == "unchanged"
 
 

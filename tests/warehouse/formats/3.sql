@@ -1,4 +1,4 @@
--- A warehouse of format 2, from pg_dump --inserts --no-owner. Never edit it once that format is released.
+-- A warehouse of format 3, from pg_dump --inserts --no-owner. Never edit it once that format is released.
 SELECT pg_catalog.set_config('search_path', '', false);
 CREATE SCHEMA headrace;
 CREATE FUNCTION headrace.note_edit() RETURNS trigger

@@ -8,11 +8,11 @@ import socket
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import psycopg2
-from psycopg2.extensions import TRANSACTION_STATUS_IDLE
+from psycopg2.extensions import TRANSACTION_STATUS_IDLE, encodings
 from psycopg2.extensions import cursor as Cursor
 from psycopg2.sql import Composable
 
@@ -20,7 +20,19 @@ from headrace.clients.postgres.address import Address
 from headrace.clients.postgres.errors import explained, unreachable
 from headrace.errors import HeadraceError, KeptInQueue
 
-__all__ = ["Connection", "Cursor", "connect", "explained", "hang_up", "hang_up_all", "one", "set_local", "transaction"]
+__all__ = [
+    "Connection",
+    "Cursor",
+    "connect",
+    "defer",
+    "explained",
+    "flush",
+    "hang_up",
+    "hang_up_all",
+    "one",
+    "set_local",
+    "transaction",
+]
 
 OLDEST_VERSION = 14
 _DEFAULTS = {
@@ -45,22 +57,42 @@ _GREETING = """
 class Connection(psycopg2.extensions.connection):
     preamble = ""
     """The statements that each transaction starts with."""
+    deferred: tuple[str, ...] = ()
 
 
 class _PreambleCursor(Cursor):
-    """Sends the preamble with each statement that starts a transaction, at no extra round trip."""
+    """Sends a transaction's preamble, and any deferred statements, with the next statement."""
 
     def execute(self, query: Any, vars: Any = None) -> None:
-        super().execute(self._with_preamble(query), vars)
+        if before := self._take_earlier():
+            query, vars = before + _as_text(self, query, vars), None
+        super().execute(query, vars)
 
     def copy_expert(self, sql: Any, file: Any, size: int = 8192) -> None:
-        super().copy_expert(self._with_preamble(sql), file, size)
+        super().copy_expert(self._take_earlier() + _as_text(self, sql), file, size)
 
-    def _with_preamble(self, query: str | Composable) -> str | Composable:
+    def _take_earlier(self) -> str:
         connection: Any = self.connection
-        if connection.info.transaction_status != TRANSACTION_STATUS_IDLE:
-            return query
-        return connection.preamble + (query if isinstance(query, str) else query.as_string(self))
+        deferred, connection.deferred = connection.deferred, ()
+        is_first = connection.info.transaction_status == TRANSACTION_STATUS_IDLE
+        return (connection.preamble if is_first else "") + "".join(deferred)
+
+
+def _as_text(cursor: Cursor, query: str | Composable, parameters: Any = None) -> str:
+    if parameters is not None:
+        return cursor.mogrify(query, parameters).decode(encodings[cursor.connection.encoding])
+    return query if isinstance(query, str) else query.as_string(cursor)
+
+
+def defer(cursor: Cursor, statement: str | Composable, parameters: Any = None) -> None:
+    """Send a statement of an open transaction with the next one, which saves a round trip and raises its error."""
+    cast(Connection, cursor.connection).deferred += (_as_text(cursor, statement, parameters) + "\n;",)
+
+
+def flush(cursor: Cursor) -> None:
+    """Send the deferred statements now."""
+    if cast(Connection, cursor.connection).deferred:
+        cursor.execute("")
 
 
 _open: WeakKeyDictionary[Connection, int] = WeakKeyDictionary()
@@ -127,11 +159,28 @@ def transaction(cursor: Cursor) -> Iterator[None]:
     cursor.execute("BEGIN")
     try:
         yield
+        flush(cursor)
     except BaseException:
+        cast(Connection, cursor.connection).deferred = ()
         with suppress(psycopg2.Error):
             cursor.execute("ROLLBACK")
         raise
     cursor.execute("COMMIT")
+
+
+@contextmanager
+def savepoint(cursor: Cursor) -> Iterator[None]:
+    """Undo the block's statements if it raises, so that the transaction can go on. Call it with none deferred."""
+    defer(cursor, "SAVEPOINT block")
+    try:
+        yield
+        cursor.execute("RELEASE block")
+    except Exception:
+        with suppress(psycopg2.Error):
+            flush(cursor)  # the SAVEPOINT may not have been sent
+        with suppress(psycopg2.Error):
+            cursor.execute("ROLLBACK TO block; RELEASE block")
+        raise
 
 
 def one(cursor: Cursor, query: Any, parameters: Any = None) -> Any:

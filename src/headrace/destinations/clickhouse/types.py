@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace.arrow.decimals import most_digits
-from headrace.arrow.types import TIMESTAMP, TIMESTAMP_UTC, base_type, numeric_size, sql_type
+from headrace.arrow.types import TIMESTAMP, TIMESTAMP_UTC, sql_type
+from headrace.contracts.sql_types import base_type, numeric_size
 from headrace.destinations.clickhouse.session import literal
 
 TEXT = "String"

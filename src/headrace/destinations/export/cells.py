@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from xlsxwriter.utility import xl_col_to_name
 
 from headrace.arrow.batches import as_integers, flat
-from headrace.arrow.types import TIMESTAMP, base_type, sql_type
+from headrace.arrow.types import TIMESTAMP, sql_type
+from headrace.contracts.sql_types import base_type
 from headrace.destinations.export.text import controls_in, joined, may_contain, spelled
 
 _MAX_DIGITS = 15

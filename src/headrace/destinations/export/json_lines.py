@@ -7,7 +7,8 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.arrow.types import base_type, sql_type
+from headrace.arrow.types import sql_type
+from headrace.contracts.sql_types import base_type
 from headrace.destinations.base import Change
 from headrace.destinations.export.layout import Layout
 from headrace.destinations.export.text import controls_in, joined, may_contain, spelled, write_lines

@@ -1,5 +1,6 @@
-"""A table in the warehouse."""
+"""Tables in the warehouse."""
 
+from headrace.destinations.postgres.schema import Schema
 from headrace.destinations.postgres.table import Table
 
-__all__ = ["Table"]
+__all__ = ["Schema", "Table"]

@@ -1,12 +1,12 @@
 """What to tell the user when the server refuses a statement on a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import psycopg2
 from psycopg2 import errors
 
-from headrace.clients.postgres.connection import one
+from headrace.clients.postgres.connection import one, savepoint
 from headrace.clients.postgres.errors import explain
 from headrace.destinations.postgres.keys import foreign_keys
 from headrace.destinations.postgres.publications import lacks_identity
@@ -29,17 +29,28 @@ _MISSING_PRIVILEGES = """
 
 
 @contextmanager
-def advising(relation: Relation) -> Iterator[None]:
-    """Explain the server's errors inside the block, which is in a transaction."""
-    way_on = ""
+def advising(*relations: Relation) -> Iterator[None]:
+    """Undo the block if it raises, and explain the server's errors. Call it in a transaction."""
     try:
-        relation.cursor.execute("SAVEPOINT advising")
-        yield
+        with savepoint(relations[0].cursor):
+            yield
     except psycopg2.Error as error:
+        relation, way_on = blamed(relations, error), ""
         with suppress(psycopg2.Error):
-            relation.cursor.execute("ROLLBACK TO advising")  # a failed transaction cannot read the catalog
             way_on = advice(relation, error)
         raise explain(error, f"the table {relation}", way_on) from error
+
+
+def blamed(relations: Sequence[Relation], error: psycopg2.Error) -> Relation:
+    """The table that a statement on all of these failed for, or else the first."""
+    named = (error.diag.schema_name, error.diag.table_name)
+    found = [each for each in relations if each.sql.strings == named]
+    if isinstance(error, errors.ForeignKeyViolation) and not found:  # it names the user's table that refers to one
+        keys = ((each, key) for each in relations for key in foreign_keys(each))
+        found = [
+            each for each, key in keys if (key.table, key.name) == ("{}.{}".format(*named), error.diag.constraint_name)
+        ]
+    return (found or relations)[0]
 
 
 def refuses_a_row(error: psycopg2.Error) -> bool:

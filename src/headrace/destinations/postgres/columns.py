@@ -1,23 +1,24 @@
 """Schema evolution of a table: adding, dropping and retyping columns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import psycopg2
-from psycopg2.errors import DatatypeMismatch, DependentObjectsStillExist, FeatureNotSupported, LockNotAvailable
+from psycopg2.errors import DatatypeMismatch
 from psycopg2.sql import SQL, Composable, Identifier, Literal
 
-from headrace.arrow.batches import PART
-from headrace.arrow.types import base_type, holds, sql_type
-from headrace.clients.postgres.connection import array, one
-from headrace.contracts.parts import NeedsEveryPart
+from headrace.clients.postgres.connection import array, defer, one
+from headrace.contracts.parts import PART, NeedsEveryPart
+from headrace.contracts.sql_types import base_type, holds, numeric_size
 from headrace.destinations.base import Change
 from headrace.destinations.postgres.copy import definitions
 from headrace.destinations.postgres.publications import is_published
-from headrace.destinations.postgres.relation import DDL_LOCK_TIMEOUT, Relation
-from headrace.errors import HeadraceError, TransientError
+from headrace.destinations.postgres.relation import Relation, altering, describe
+from headrace.errors import HeadraceError
 
 CREATED_AT = "created_at"
 _OWN_COLUMNS = {PART: "bigint", CREATED_AT: "timestamp with time zone"}
+_ANY_SCALE_SINCE = 150_000
 _NUMBERS = ("smallint", "integer", "bigint", "numeric", "real", "double precision")
 
 
@@ -27,6 +28,8 @@ class Columns:
 
     change: Change
     relation: Relation
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """The stored column that each of these takes over."""
     types: dict[str, str] = field(default_factory=dict)
     undecided: list[str] = field(default_factory=list)
     """Columns whose stored type may not hold the incoming values. `decide` picks their types from the values."""
@@ -35,7 +38,13 @@ class Columns:
         self._cursor = self.relation.cursor
         self._stored = self.relation.columns()
         self._filled: dict[str, str] = self.change.ledger.last_load.destination.get("columns", {})
-        self._incoming = {column.name: self._known(sql_type(column), column.name) for column in self.change.schema}
+        self._renamed = {
+            old: new for new, old in self.renamed.items() if old in self._stored and new not in self._stored
+        }
+        self._stored, self._filled = (
+            {self._renamed.get(name, name): sql for name, sql in each.items()} for each in (self._stored, self._filled)
+        )
+        self._incoming = {name: self._known(sql, name) for name, sql in self.change.types.items()}
         self._replacing_all = self.change.scope.replaced is None and bool(self._incoming)
         if self._replacing_all:
             self.types = {name: sql or "text" for name, sql in self._incoming.items()}
@@ -54,7 +63,9 @@ class Columns:
                     self.undecided.append(name)
 
     def _known(self, sql: str | None, name: str) -> str | None:
-        """Resolve an extension's type, marked with a "+". It falls back to text if the warehouse lacks it."""
+        """The nearest type that the warehouse has. An extension's is marked with a "+", and falls back to text."""
+        if sql and (size := numeric_size(sql.removesuffix("[]"))) and not 0 <= size[1] <= size[0]:
+            return sql if self._cursor.connection.server_version >= _ANY_SCALE_SINCE else base_type(sql)
         if sql is None or not sql.startswith("+"):
             return sql
         if one(self._cursor, "SELECT to_regtype(%s)", [base_type(sql[1:])]):
@@ -74,16 +85,26 @@ class Columns:
         return self.types | {name: sql for name, sql in _OWN_COLUMNS.items() if name not in self.types}
 
     @property
-    def _lost(self) -> list[str]:
+    def lost(self) -> list[str]:
         return [name for name in self._filled if name in self._stored and name not in self.types]
 
     @property
     def differ(self) -> bool:
-        return bool(self._lost) or any(self._stored.get(name) != sql for name, sql in self._wanted.items())
+        return bool(self.lost or self._renamed) or any(
+            self._stored.get(name) != sql for name, sql in self._wanted.items()
+        )
+
+    def keeps_values_of(self, name: str) -> bool:
+        """Whether the stored column of this name stays, with a type that holds all its values."""
+        name = self.name_now(name)
+        return name in self.types and holds(self.types[name], self._stored[name])
+
+    def name_now(self, stored: str) -> str:
+        return self._renamed.get(stored, stored)
 
     def create(self) -> None:
         """Create the table with its data columns. `add_own` adds `_part` and `created_at`."""
-        self._cursor.execute(SQL("CREATE TABLE {} ({})").format(self.relation.sql, definitions(self.types)))
+        defer(self._cursor, SQL("CREATE TABLE {} ({})").format(self.relation.sql, definitions(self.types)))
 
     def add_own(self, name: str, value: int | None = None) -> None:
         """Add `_part` or `created_at`. Existing rows share one stored default, which makes a first load a fifth
@@ -95,23 +116,23 @@ class Columns:
                 if value is None
                 else "ALTER TABLE {0} ADD {1} {2} DEFAULT {3}; ALTER TABLE {0} ALTER {1} DROP DEFAULT"
             )
-            self._cursor.execute(
-                add.format(self.relation.sql, Identifier(name), SQL(self._definition(name)), Literal(value))
+            defer(
+                self._cursor,
+                add.format(self.relation.sql, Identifier(name), SQL(self._definition(name)), Literal(value)),
             )
 
     def _definition(self, name: str) -> str:
         return self._wanted[name] + (" DEFAULT now()" if name == CREATED_AT and name not in self.types else "")
 
-    def guard(self) -> None:
+    def guard_excluded(self) -> None:
         context = self.change.context
         if (
-            excluded := [name for name in self._lost if name in self.change.excluded]
+            excluded := [name for name in self.lost if name in self.change.excluded]
         ) and not context.options.allow_shrink:
             context.guard(
                 f"{self.relation} still holds {', '.join(excluded)}, which `exclude` now names.",
                 "To drop it with all its values, run once with --allow-shrink.",
             )
-        self.change.guard_columns(str(self.relation), self._lost)
 
     def decide(self, staged: Composable) -> None:
         """Pick a type for each undecided column that changes neither a stored value nor a staged one."""
@@ -160,33 +181,28 @@ class Columns:
         return self._cursor.rowcount
 
     def alter(self) -> None:
-        """Apply the DDL, which blocks readers until the commit. The lock has a timeout, as readers queue behind it."""
-        self._cursor.execute(f"SET LOCAL lock_timeout = '{DDL_LOCK_TIMEOUT}'")
+        if not self.differ:
+            return
         try:
-            for name in self._lost:
-                self._run(f"{name} was removed", SQL("DROP COLUMN {}").format(Identifier(name)))
-                del self._stored[name]
-            for name, sql in self._wanted.items():
-                if name not in self._stored:
-                    self._add(name, sql)
-                elif self._stored[name] != sql:
-                    self._change_type(name, sql)
-        except LockNotAvailable:
-            raise TransientError(
-                f"The columns of {self.relation} must change, and a long query or an open transaction is using it.",
-                "End that, or wait: the next run will try again.",
-            ) from None
-        except (DependentObjectsStillExist, FeatureNotSupported) as error:
-            obstacle = (error.diag.message_detail or "").replace("rule _RETURN on ", "").replace("\n", "; ")
-            raise HeadraceError(
-                f"The columns of {self.relation} must change, but {obstacle or error.diag.message_primary}.",
-                "Drop that, run again, and create it anew.",
-            ) from None
+            with altering(self.relation, "columns"):
+                for old, new in self._renamed.items():
+                    self._run(
+                        f"{old} was renamed to {new}", SQL("RENAME {} TO {}").format(Identifier(old), Identifier(new))
+                    )
+                for name in self.lost:
+                    self._run(f"{name} was removed", SQL("DROP COLUMN {}").format(Identifier(name)))
+                    del self._stored[name]
+                for name, sql in self._wanted.items():
+                    if name not in self._stored:
+                        self._add(name, sql)
+                    elif self._stored[name] != sql:
+                        self._change_type(name, sql)
         except (DatatypeMismatch, psycopg2.IntegrityError) as error:
             raise HeadraceError(
                 f"The columns of {self.relation} must change, but {error.diag.message_primary}.",
                 "Drop that constraint, or declare the column's present type in `columns`.",
             ) from None
+        describe([self.relation])
 
     def _run(self, what: str, action: Composable) -> None:
         self._cursor.execute(SQL("ALTER TABLE {} {}").format(self.relation.sql, action))

@@ -6,14 +6,10 @@ from tempfile import TemporaryFile
 
 from psycopg2.sql import SQL, Composable, Literal
 
-from headrace.clients.postgres.connection import array
 from headrace.destinations.postgres.pairing import Difference, differences
 from headrace.destinations.postgres.second_connection import copy_out_concurrently
-from headrace.destinations.postgres.staging import STAGED, Staging
+from headrace.destinations.postgres.staging import UNOWNED, Staging
 from headrace.system.project import Project
-
-UNOWNED = -1
-"""Stands for the `_part` of rows that were in a table before it was adopted."""
 
 
 def compare(
@@ -27,8 +23,8 @@ def compare(
     scratch, cursor = project.folder("loaded"), staging.cursor
     cursor.execute("SET LOCAL enable_seqscan = off")  # the statistics may be missing, and the rows asked for are few
     with TemporaryFile(dir=scratch) as stored, TemporaryFile(dir=scratch) as staged:
-        of_stored = _hashes(staging, staging.relation.sql, _in_parts(parts))
-        hash_staged = partial(cursor.copy_expert, _hashes(staging, STAGED, SQL("true")), staged)
+        of_stored = _hashes(staging, staging.relation.sql, staging.in_parts(parts))
+        hash_staged = partial(cursor.copy_expert, _hashes(staging, staging.table, SQL("true")), staged)
         if side_by_side:
             copy_out_concurrently(project, staging.relation, of_stored, stored, hash_staged)
         else:
@@ -36,16 +32,6 @@ def compare(
             hash_staged()
         for found in differences(stored, staged, scratch):
             yield (found if parts is None else found._replace(removed=found.removed[found.removed["part"] != UNOWNED]))
-
-
-def _in_parts(parts: Collection[int] | None) -> Composable:
-    """SQL for whether a row of the table `t` belongs to these parts."""
-    if parts is None:
-        return SQL("true")
-    condition = (
-        "(t._part = ANY({}::bigint[]) OR t._part IS NULL)" if UNOWNED in parts else "t._part = ANY({}::bigint[])"
-    )
-    return SQL(condition).format(Literal(array(parts)))
 
 
 def _hashes(staging: Staging, table: Composable, scope: Composable) -> Composable:

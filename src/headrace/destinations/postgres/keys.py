@@ -68,6 +68,8 @@ def unique_keys(relation: Relation) -> list[UniqueKey]:
 
 
 def foreign_keys(relation: Relation) -> list[ForeignKey]:
+    if not relation.facts.linked:
+        return []
     relation.cursor.execute(
         """
         SELECT conname, nspname || '.' || relname, conrelid, confrelid = %(oid)s, conrelid = %(oid)s,

@@ -14,17 +14,19 @@ _PUBLICATIONS = """
 
 
 def is_published(relation: Relation) -> bool:
-    return one(relation.cursor, f"SELECT EXISTS ({_PUBLICATIONS}) FROM pg_class c WHERE oid = %s", [relation.oid()])
+    return _holds(relation, f"EXISTS ({_PUBLICATIONS})")
 
 
 def lacks_identity(relation: Relation) -> bool:
     """Whether the table publishes updates or deletes with no replica identity, so that the server refuses them."""
-    query = f"""
-        SELECT true FROM pg_class c
-        WHERE oid = %s AND pg_get_replica_identity_index(oid) IS NULL AND relreplident <> 'f'
-            AND EXISTS ({_PUBLICATIONS} AND (pubupdate OR pubdelete))
-    """
-    return bool(one(relation.cursor, query, [relation.oid()]))
+    no_identity = "pg_get_replica_identity_index(c.oid) IS NULL AND relreplident <> 'f'"
+    return _holds(relation, f"{no_identity} AND EXISTS ({_PUBLICATIONS} AND (pubupdate OR pubdelete))")
+
+
+def _holds(relation: Relation, condition: str) -> bool:
+    query = f"SELECT {condition} FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+    query += " WHERE (nspname, relname) = (%s, %s)"
+    return relation.facts.may_be_published and bool(one(relation.cursor, query, relation.sql.strings))
 
 
 def set_identity(relation: Relation) -> None:

@@ -1,26 +1,31 @@
 """A table in the warehouse: its name, its schema, its columns and its indexes."""
 
 import secrets
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 
+from psycopg2.errors import DependentObjectsStillExist, FeatureNotSupported, LockNotAvailable
 from psycopg2.sql import SQL, Identifier
 
-from headrace.clients.postgres.connection import Cursor, one
+from headrace.clients.postgres.connection import Cursor, defer, flush, one
 from headrace.contracts.ledger import Ledger
-from headrace.errors import HeadraceError
+from headrace.destinations.postgres.facts import Facts, facts_of
+from headrace.errors import HeadraceError, TransientError
 
 DDL_LOCK_TIMEOUT = "3s"
 """How long DDL waits for a reader's lock. Later readers queue behind the DDL meanwhile."""
 _KEY_INDEX = "headrace_key_"
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Relation:
     cursor: Cursor
     schema: str
     name: str
     stand_in: str = ""
     """In a dry run, the schema that takes the place of one that does not exist yet."""
+    _facts: Facts | None = None
 
     @classmethod
     def named(cls, cursor: Cursor, name: str) -> "Relation":
@@ -35,25 +40,21 @@ class Relation:
     def sql(self) -> Identifier:
         return Identifier(self.stand_in or self.schema, self.name)
 
+    @property
+    def facts(self) -> Facts:
+        """As they were when `describe` was last called, which DDL does not do."""
+        if self._facts is None:
+            describe([self])
+        assert self._facts
+        return self._facts
+
     def oid(self) -> int | None:
-        self.cursor.execute(
-            "SELECT c.oid, relkind FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
-            " WHERE nspname = %s AND relname = %s",
-            self.sql.strings,
-        )
-        oid, kind = self.cursor.fetchone() or (None, "r")
-        if kind != "r":
+        if self.facts.kind not in (None, "r"):
             raise HeadraceError(f"{self} exists, and is not a plain table.", "Choose another name.")
-        return oid
+        return self.facts.oid
 
     def columns(self) -> dict[str, str]:
-        """Each column's type, in the table's order, without generated columns."""
-        self.cursor.execute(
-            "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute"
-            " WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum",
-            [self.oid()],
-        )
-        return dict(self.cursor.fetchall())
+        return dict(self.facts.columns)
 
     def is_nullable(self, column: str) -> bool:
         query = "SELECT NOT attnotnull FROM pg_attribute WHERE attrelid = %s AND attname = %s"
@@ -70,43 +71,63 @@ class Relation:
             return ledger.last_load.destination.get("adopted_text", [])
         return [name for name, sql in self.columns().items() if sql.partition("(")[0] in ("text", "character varying")]
 
-    def has_schema(self) -> bool:
-        return bool(one(self.cursor, "SELECT true FROM pg_namespace WHERE nspname = %s", [self.schema]))
-
     def create_schema(self) -> None:
         """Create the schema if it is missing. Call this in a transaction, whose lock other pipelines wait for."""
-        self.cursor.execute(
-            "SELECT pg_advisory_xact_lock(hashtextextended('headrace schema ' || %s, 0))", [self.schema]
-        )
-        if not self.has_schema():
-            self.cursor.execute(SQL("CREATE SCHEMA {}").format(Identifier(self.schema)))
+        defer(self.cursor, "SELECT pg_advisory_xact_lock(hashtextextended('headrace schema ' || %s, 0))", [self.schema])
+        if not one(self.cursor, "SELECT true FROM pg_namespace WHERE nspname = %s", [self.schema]):
+            defer(self.cursor, SQL("CREATE SCHEMA {}").format(Identifier(self.schema)))
 
-    def in_stand_in_schema(self) -> "Relation":
-        """This table in a throwaway schema, for a dry run. Creating the real schema would block other runs."""
-        stand_in = f"headrace_dry_run_{secrets.token_hex(8)}"
-        self.cursor.execute(SQL("CREATE SCHEMA {}").format(Identifier(stand_in)))
-        return replace(self, stand_in=stand_in)
+    def move_to_stand_in_schema(self) -> None:
+        """Use a throwaway schema, for a dry run. Creating the real schema would block other runs."""
+        self.stand_in = f"headrace_dry_run_{secrets.token_hex(8)}"
+        defer(self.cursor, SQL("CREATE SCHEMA {}").format(Identifier(self.stand_in)))
 
     def index(self, columns: tuple[str, ...], *, unique: bool = False) -> None:
         """Index these columns, unless an index starts with them."""
-        exists = """
-            SELECT true FROM pg_index WHERE indrelid = %s AND indisvalid AND indpred IS NULL AND %s::name[] = ARRAY(
-                SELECT attname FROM unnest(indkey[:%s]) WITH ORDINALITY AS key (attnum, place)
-                JOIN pg_attribute USING (attnum) WHERE attrelid = indrelid ORDER BY place)
-        """
-        if not one(self.cursor, exists, [self.oid(), list(columns), len(columns) - 1]):
+        if not any(tuple(each.columns[: len(columns)]) == columns for each in self.facts.indexes):
             kind = SQL("UNIQUE INDEX {}").format(Identifier(f"{_KEY_INDEX}{self.oid()}")) if unique else SQL("INDEX")
             names = SQL(", ").join(map(Identifier, columns))
-            self.cursor.execute(SQL("CREATE {} ON {} ({})").format(kind, self.sql, names))
+            defer(self.cursor, SQL("CREATE {} ON {} ({})").format(kind, self.sql, names))
+            if unique:
+                describe([self])
 
     def drop_key_index(self) -> None:
         """Drop the unique index that a merge created, if there is one."""
-        query = "SELECT indexrelid::regclass::text FROM pg_index JOIN pg_class ON oid = indexrelid WHERE indrelid = %s"
-        if index := one(self.cursor, query + " AND starts_with(relname, %s)", [self.oid(), _KEY_INDEX]):
-            self.cursor.execute(SQL("DROP INDEX {}").format(SQL(index)))
+        for index in self.facts.indexes:
+            if index.name.startswith(_KEY_INDEX):
+                defer(self.cursor, SQL("DROP INDEX {}").format(Identifier(self.schema, index.name)))
+        describe([self])
 
     def is_empty(self) -> bool:
         return not one(self.cursor, SQL("SELECT true FROM ONLY {} LIMIT 1").format(self.sql))
 
     def count(self) -> int:
         return one(self.cursor, SQL("SELECT count(*) FROM ONLY {}").format(self.sql))
+
+
+def describe(relations: Sequence[Relation]) -> None:
+    """Renew the facts of these tables, in one round trip."""
+    if relations:
+        found = facts_of(relations[0].cursor, [each.sql.strings for each in relations])
+        for relation, facts in zip(relations, found, strict=True):
+            relation._facts = facts
+
+
+@contextmanager
+def altering(relation: Relation, what: str) -> Iterator[None]:
+    """For DDL, which blocks readers until the commit. Its lock has a timeout, as readers queue behind it."""
+    defer(relation.cursor, f"SET LOCAL lock_timeout = '{DDL_LOCK_TIMEOUT}'")
+    try:
+        yield
+        flush(relation.cursor)
+    except LockNotAvailable:
+        raise TransientError(
+            f"The {what} of {relation} must change, and a long query or an open transaction is using it.",
+            "End that, or wait: the next run will try again.",
+        ) from None
+    except (DependentObjectsStillExist, FeatureNotSupported) as error:
+        obstacle = (error.diag.message_detail or "").replace("rule _RETURN on ", "").replace("\n", "; ")
+        raise HeadraceError(
+            f"The {what} of {relation} must change, but {obstacle or error.diag.message_primary}.",
+            "Drop that, run again, and create it anew.",
+        ) from None

@@ -1,16 +1,17 @@
 """The temporary table that holds a change's rows while they are compared with the stored ones."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from psycopg2.sql import SQL, Composable, Identifier, Literal
 
-from headrace.arrow.types import base_type
-from headrace.clients.postgres.connection import Cursor
+from headrace.clients.postgres.connection import Cursor, array
 from headrace.contracts.outcome import SAMPLE_ROWS
+from headrace.contracts.sql_types import base_type
 from headrace.destinations.postgres.relation import Relation
 
-STAGED = Identifier("pg_temp", "headrace_staged")
+UNOWNED = -1
+"""Stands for the `_part` of rows that were in a table before it was adopted."""
 
 # PostgreSQL's equality and hash functions treat -0 as 0 and a day as 24 hours, fold a bigint to 32 bits, and ignore a
 # numeric's sign and scale. These forms distinguish any two values. Other types are compared as text.
@@ -28,6 +29,7 @@ _EXACT_FORMS = {
 @dataclass(frozen=True)
 class Staging:
     relation: Relation
+    table: Identifier
     types: Mapping[str, str]
     """The data columns' types, which are the same in the staging table and the target."""
     own_scale: frozenset[str]
@@ -49,6 +51,13 @@ class Staging:
     def hash(self, alias: str, names: Iterable[str]) -> Composable:
         values = SQL(", ").join(self.exact(alias, name) for name in names)
         return SQL("hash_record_extended(ROW({}), 0)").format(values)
+
+    def in_parts(self, parts: Collection[int] | None) -> Composable:
+        """SQL for whether a stored row, of the table called `t`, belongs to these parts."""
+        if parts is None:
+            return SQL("true")
+        is_listed = "t._part = ANY({}::bigint[])"
+        return SQL(f"({is_listed} OR t._part IS NULL)" if UNOWNED in parts else is_listed).format(Literal(array(parts)))
 
     def write(self, what: str, statement: Composable, alias: str) -> int:
         """Run a statement that writes to the table called `alias` in it. Returns how many rows it wrote."""

@@ -12,8 +12,8 @@ from headrace.declarations import as_names
 from headrace.destinations.base import Applied, Change, Condition, Destination
 from headrace.destinations.postgres import edits, publications
 from headrace.destinations.postgres.advice import advising
-from headrace.destinations.postgres.relation import Relation
-from headrace.errors import UsageError, require_choice
+from headrace.destinations.postgres.relation import Relation, describe
+from headrace.errors import HeadraceError, UsageError, require_choice
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Table(Destination):
     key: str | Sequence[str] = ()
     order_by: str | Sequence[str] = ()
 
-    replaces_parts = previews = transactional = True
+    replaces_parts = previews = transactional = takes_copied_rows = True
 
     def __post_init__(self) -> None:
         pieces = self.name.split(".") if isinstance(self.name, str) else []
@@ -60,21 +60,7 @@ class Table(Destination):
         return str(Relation.named(context.cursor, self.name))
 
     def condition(self, context: Context, ledger: Ledger) -> Condition:
-        relation = Relation.named(context.cursor, self.name)
-        oid = relation.oid()
-        if oid is None:
-            return "missing"
-        if not relation.is_ours(ledger) and not context.options.adopt:
-            context.guard(
-                f"Headrace did not create the table {relation}.",
-                "Choose another name or, to let this pipeline take it over, run once with --adopt.",
-            )
-        if not edits.was_edited(relation, ledger):
-            return "intact"
-        if context.mode.equals_source or oid != ledger.last_load.destination.get("oid"):
-            return "edited"
-        with transaction(context.cursor), advising(relation):  # edits are kept, but an emptied table is reloaded
-            return "edited" if ledger.rows and relation.is_empty() else "edits stay"
+        return condition_of(Relation.named(context.cursor, self.name), context, ledger)
 
     def accept_edits(self, context: Context, ledger: Ledger) -> Applied:
         relation = Relation.named(context.cursor, self.name)
@@ -82,25 +68,56 @@ class Table(Destination):
             if not context.options.dry_run:
                 edits.start_loading(relation, ledger)
                 edits.watch(relation)
-            memory = ledger.last_load.destination | {"structure": edits.structure(relation)}
+                describe([relation])
+            memory = ledger.last_load.destination | {"structure": relation.facts.structure}
             return Applied(rows=relation.count(), memory=memory)
 
     def before_transaction(self, change: Change) -> None:
-        if change.context.options.dry_run:
-            return
-        relation = Relation.named(change.context.cursor, self.name)
-        if change.schema.names and not relation.has_schema():
-            with transaction(relation.cursor), advising(relation):
-                relation.create_schema()
-        elif publications.lacks_identity(relation):
-            with transaction(relation.cursor):
-                publications.try_to_set_identity(relation)
+        if not change.context.options.dry_run and (change.types or change.ledger.owner):
+            set_up([Relation.named(change.context.cursor, self.name)])
 
     def text_columns(self, context: Context, ledger: Ledger) -> list[str]:
         return [] if context.mode.equals_source else Relation.named(context.cursor, self.name).adopted_text(ledger)
 
     def apply(self, change: Change) -> Applied:
         from headrace.destinations.postgres.load import TableLoad
+        from headrace.destinations.postgres.together import load_together
 
         relation = Relation.named(change.context.cursor, self.name)
-        return TableLoad(change, relation, tuple(self.key), tuple(self.order_by)).run()
+        if not change.types and relation.oid() is None:
+            return Applied()
+        load = TableLoad(change, relation, tuple(self.key), tuple(self.order_by))
+        [result] = load_together([load])
+        if isinstance(result, HeadraceError):
+            raise result
+        load.change.guard_shrinking(str(relation), result.rows or 0)
+        return result
+
+
+def condition_of(relation: Relation, context: Context, ledger: Ledger) -> Condition:
+    oid = relation.oid()
+    if oid is None:
+        return "missing"
+    if not relation.is_ours(ledger) and not context.options.adopt:
+        context.guard(
+            f"Headrace did not create the table {relation}.",
+            "Choose another name or, to let this pipeline take it over, run once with --adopt.",
+        )
+    if not edits.was_edited(relation, ledger):
+        return "intact"
+    if context.mode.equals_source or oid != ledger.last_load.destination.get("oid"):
+        return "edited"
+    with transaction(context.cursor), advising(relation):  # edits are kept, but an emptied table is reloaded
+        return "edited" if ledger.rows and relation.is_empty() else "edits stay"
+
+
+def set_up(relations: Sequence[Relation]) -> None:
+    """Commit the tables' schemas and replica identities, for which others would otherwise wait during the load."""
+    describe(relations)
+    for relation in {each.schema: each for each in relations if not each.facts.has_schema}.values():
+        with transaction(relation.cursor), advising(relation):
+            relation.create_schema()
+    for relation in relations:
+        if relation.facts.oid and publications.lacks_identity(relation):
+            with transaction(relation.cursor):
+                publications.try_to_set_identity(relation)

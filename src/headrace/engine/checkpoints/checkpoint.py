@@ -1,33 +1,23 @@
-"""A stage's output: a folder of Arrow IPC files and a manifest, renamed into place."""
+"""A checkpoint of Arrow batches, with one IPC file for each."""
 
-import json
 import shutil
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import pyarrow as pa
-from xxhash import xxh3_64
 
 from headrace.arrow.batches import even_batches, is_same, rejects_table
 from headrace.contracts.parts import Reject
 from headrace.engine.checkpoints import arrow_files
+from headrace.engine.checkpoints.folder import File, StageFolder, link, write_manifest
+from headrace.engine.checkpoints.folder import Steps as Steps
 
-T = TypeVar("T")
-Steps: TypeAlias = Generator[None, None, None]
-"""A stage's work, which pauses after each batch."""
-
-MANIFEST = "manifest.json"
 _REJECTS_PER_FILE = 20_000
 _BYTES_WORTH_SHARING = 500_000
-
-
-class File(NamedTuple):
-    name: str
-    checksum: str
 
 
 class Entry(NamedTuple):
@@ -48,20 +38,11 @@ class Contents:
     facts: dict[str, Any] = field(default_factory=dict)
 
 
-class Checkpoint:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.unfinished = path.with_name("unfinished")
-        self._contents: Contents | None = None
-        self._is_verified = False
+class Checkpoint(StageFolder):
+    _contents: Contents | None = None
 
-    def is_sound(self) -> bool:
-        """Nothing is synced to disk, so a checkpoint of an earlier run is used only if its checksums match."""
-        if not self._is_verified:
-            with suppress(OSError, ValueError, KeyError, TypeError):
-                files = [*(file for entry in self.entries() for file in entry.files), *self.contents.rejects]
-                self._is_verified = all(self.with_file(file, arrow_files.checksum) == file.checksum for file in files)
-        return self._is_verified
+    def files(self) -> list[File]:
+        return [*(file for entry in self.entries() for file in entry.files), *self.contents.rejects]
 
     @property
     def contents(self) -> Contents:
@@ -69,10 +50,7 @@ class Checkpoint:
         return self._contents
 
     def _read_manifest(self) -> Contents:
-        text = (self.path / MANIFEST).read_text()
-        if text != _with_checksum(text[len(_with_checksum("")) - 1 : -1]):
-            raise ValueError("damaged manifest")
-        manifest = json.loads(text)["checkpoint"]
+        manifest = self.manifest()
         return Contents(
             [Entry(list(map(File._make, files)), rows, schema) for files, rows, schema in manifest["batches"]],
             list(map(File._make, manifest["rejects"])),
@@ -87,7 +65,6 @@ class Checkpoint:
 
     @property
     def facts(self) -> dict[str, Any]:
-        """The stage's metadata, for the later stages."""
         return self.contents.facts
 
     @property
@@ -114,24 +91,13 @@ class Checkpoint:
     def rejects(self) -> Iterator[pa.Table]:
         return (self.with_file(file, arrow_files.read) for file in self.contents.rejects)
 
-    def with_file(self, file: File, use: Callable[[Path], T]) -> T:
-        return use(self.path / file.name)
-
     @contextmanager
     def writer(self) -> Iterator["Writer"]:
-        """Once the new checkpoint is complete, it replaces every other in its folder."""
-        try:
-            writer = Writer(self.unfinished)
+        with self.replacing() as folder:
+            writer = Writer(folder)
             yield writer
             writer.finish()
-        except BaseException:
-            shutil.rmtree(self.unfinished, ignore_errors=True)
-            raise
-        for old in self.path.parent.iterdir():
-            if old != self.unfinished:
-                shutil.rmtree(old, ignore_errors=True)
-        self.unfinished.rename(self.path)
-        self._contents, self._is_verified = None, True
+        self._contents = None
 
 
 class Writer:
@@ -186,7 +152,7 @@ class Writer:
             "schemas": [schema_to_text(schema) for schema in self.schemas],
             "facts": self.facts,
         }
-        (self._folder / MANIFEST).write_text(_with_checksum(json.dumps(manifest)))
+        write_manifest(self._folder, manifest)
 
     def _flush_rejects(self) -> None:
         if self._waiting:
@@ -202,8 +168,8 @@ class Writer:
 
     def _linked(self, source: Checkpoint, entry: Entry, depth: int) -> list[File]:
         links = [file._replace(name=self._name(depth + place)) for place, file in enumerate(entry.files)]
-        for file, link in zip(entry.files, links, strict=True):
-            source.with_file(file, partial(arrow_files.link, self._folder / link.name))
+        for file, new in zip(entry.files, links, strict=True):
+            source.with_file(file, partial(link, self._folder / new.name))
         return links
 
     def _enter(self, files: list[File], rows: int, schema: pa.Schema) -> None:
@@ -223,7 +189,3 @@ def schema_to_text(schema: pa.Schema) -> str:
 
 def schema_from_text(text: str) -> pa.Schema:
     return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(text)))
-
-
-def _with_checksum(manifest: str) -> str:
-    return f'{{"checksum": "{xxh3_64(manifest.encode()).hexdigest()}", "checkpoint": {manifest}}}'

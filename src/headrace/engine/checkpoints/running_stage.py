@@ -9,7 +9,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 
-from headrace.engine.checkpoints.checkpoint import Checkpoint, Contents, Entry, File, Steps, Writer
+from headrace.engine.checkpoints.checkpoint import Checkpoint, Contents, Entry, Writer
+from headrace.engine.checkpoints.folder import File, Steps
 from headrace.errors import HeadraceError
 
 T = TypeVar("T")

@@ -7,10 +7,9 @@ from psycopg2.errors import QueryCanceled
 
 from headrace.arrow.batches import columns_of
 from headrace.arrow.types import sql_type
-from headrace.contracts.parts import in_stream
 from headrace.engine.checkpoints.checkpoint import Checkpoint, Steps
 from headrace.engine.checkpoints.running_stage import CheckpointPreview, PreviewInvalid, RunningStage
-from headrace.engine.stages.load import Load
+from headrace.engine.stages.batch_load import BatchLoad
 
 _BATCH_TIMEOUT_SECONDS = 2
 """Behind a slower stage there is little to gain, and the warehouse would keep a transaction open for long."""
@@ -18,7 +17,7 @@ _BATCH_TIMEOUT_SECONDS = 2
 
 class EarlyLoad:
     def __init__(
-        self, load: Load, raw: Checkpoint, validated: Checkpoint, transformed: RunningStage, commit: Steps
+        self, load: BatchLoad, raw: Checkpoint, validated: Checkpoint, transformed: RunningStage, commit: Steps
     ) -> None:
         self._load, self._steps = load, commit
         self._connection = load.work.context.cursor.connection
@@ -34,8 +33,7 @@ class EarlyLoad:
         error = self._applying.exception()
         if error and self._is_final(error):
             if not self._connection.closed:
-                with in_stream(self._load.name):
-                    self._load.counts.count_once()  # report too many rejects, and not a guard that they set off
+                self._load.counts.count_once()  # report too many rejects, and not a guard that they set off
             raise error
         if error or not self._rows.is_valid:
             self.close()

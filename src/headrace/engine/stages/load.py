@@ -1,57 +1,97 @@
 """The Load stage of one stream: its rows go to the destination, and its rejects and parts to the warehouse."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
-import pyarrow as pa
-
-from headrace.arrow.batches import columns_of, data_schema
-from headrace.arrow.types import tag
 from headrace.contracts.functions import user_code
 from headrace.contracts.ledger import LoadState
 from headrace.contracts.outcome import SAMPLE_ROWS, Outcome
-from headrace.contracts.parts import WHOLE, Restart, in_stream
-from headrace.destinations.base import Applied, Change, Scope
-from headrace.engine.checkpoints.checkpoint import Checkpoint
-from headrace.engine.stages.extract import excluded_columns
-from headrace.engine.stages.merge_rejects import prune_rejects
-from headrace.engine.stages.row_counts import RowCounts
+from headrace.contracts.parts import WHOLE, Part, Restart, digest
+from headrace.destinations.base import Applied, Change, Prepared, Scope
+from headrace.engine.checkpoints.folder import StageFolder
+from headrace.engine.checkpoints.purge import STAGE_FOLDERS
 from headrace.engine.target import Target
 from headrace.engine.work import Work
 from headrace.errors import GuardError
-from headrace.pipeline.fingerprint import settings_version
-from headrace.settings import setting_digests
+from headrace.pipeline.fingerprint import FORMAT, settings_version
 from headrace.system.threads import Workers
 from headrace.warehouse import rejects
+from headrace.warehouse.ledger import Entry
 from headrace.warehouse.runs import forget_profiles
 
+EXTRACT, VALIDATE, TRANSFORM, LOAD = range(4)
 
-class Load:
-    """The job calls `begin`, then `write` and `record` in its transaction, and then `finish`."""
+
+class Load(ABC):
+    """The job calls `begin`; in its transaction `write` or `accept`, `entry` and `record_rejects`; and then `finish`.
+
+    A subclass has the rows, as Arrow batches or as COPY's bytes.
+    """
+
+    checkpoints: Sequence[StageFolder]
+    """Of the stages before Load."""
+    loaded: Path
+    """Where Load's checkpoint goes."""
 
     def __init__(self, target: Target, workers: Workers) -> None:
-        self._target, self.name, self.into = target, target.name, target.into
+        self.target, self.name, self.into = target, target.name, target.into
         # A table's rows have their types, and its open snapshot must not wait for the warehouse.
         is_typed = target.stream.info.parts_are_slices
         text_columns = () if is_typed else self.into.text_columns(target.context, target.ledger)
         key, order_by = self.into.required_columns(), self.into.ordering_columns()
         self.work = Work(target.spec, target.context, target.stream, target.plan, workers, key, order_by, text_columns)
-        self.outcome = Outcome(self.name)
+        self.outcome = Outcome(target.full_name, dry_run=target.context.options.dry_run)
 
-    def take(self, raw: Checkpoint, validated: Checkpoint, transformed: Checkpoint) -> None:
-        """The earlier stages' checkpoints, which may still be growing."""
-        self.counts = RowCounts(self.work, raw, validated, transformed, self.outcome)
+    def paths(self, kind: str) -> list[Path]:
+        """Where each stage's checkpoint goes. Its name is a digest of the stage's input, so it is never stale.
+
+        Extract's leaves out the code, where the source runs none, so that a fixed transform does not read it again.
+        """
+        plan, source, context = self.work.plan, self.work.recipe.source, self.work.context
+        parts = "\n".join(f"{part.id} {part.fingerprint} {part.name}" for part in plan.read)
+        declared = {name: column.source for name, column in self.work.recipe.columns.items() if column.source}
+        raw = digest(
+            FORMAT, kind, parts, source.fingerprint(), source.runs_user_code and plan.code, plan.earlier.names, declared
+        )
+        later = digest(
+            raw, plan.code, plan.ledger.generation, plan.is_complete, plan.starts_over, context.options.dry_run
+        )
+        below = [context.folder_name, *[quote(self.name, safe="")] * bool(self.name)]
+        folders = [context.project.folder(folder).joinpath(*below) for folder in STAGE_FOLDERS]
+        return [folder / (later if stage else raw) for stage, folder in enumerate(folders)]
+
+    @abstractmethod
+    def run_stage(self, stage: int) -> None:
+        """Write that stage's checkpoint, from the one before it."""
+
+    @abstractmethod
+    def _with_rows(self, change: "partial[Change]") -> Change: ...
+
+    @abstractmethod
+    def _state(self) -> tuple[dict[str, Any], Sequence[Part]]:
+        """What the stages have to add to the LoadState, and the parts that were read, with their counts."""
+
+    @property
+    @abstractmethod
+    def _names(self) -> Mapping[str, str]:
+        """The column name that each header has got."""
+
+    @property
+    @abstractmethod
+    def _excluded(self) -> Container[str]: ...
+
+    def _refuse(self, prepared: Prepared) -> None:
+        raise NotImplementedError
 
     def begin(self) -> None:
         """From the first transformed batch on, no other stage may use the warehouse's connection."""
-        with in_stream(self.name):
-            self._change = self._as_change()
-            if self.counts.transformed.is_whole:
-                self.counts.count_once()
-            self.into.before_transaction(self._change)
-
-    def _as_change(self) -> Change:
-        work, plan, rows = self.work, self.work.plan, self.counts.transformed
-        filled = {part.id for part in plan.read if part.name not in plan.listing.rowless}
+        work, plan, listing = self.work, self.work.plan, self.work.plan.listing
+        filled = {part.id for part in plan.read if part.name not in listing.rowless}
         filled |= {part.id for part in plan.known.values() if part.read}
         only_part = max(filled, default=WHOLE) if len(filled) <= 1 else None
         earlier_names = {part.id: name for name, part in plan.known.items()} if plan.mode.upserts else {}
@@ -64,86 +104,76 @@ class Load:
             part_names=earlier_names | plan.names,
             replaces_sample=plan.replaces_sample,
         )
-        schema, raw = columns_of(rows.schemas), self.counts.raw
-        if plan.replaced is not None and plan.earlier.code:  # a column with no value says nothing of the stored type
-            schema = pa.schema(
-                pa.field(each.name, pa.null()) if tag(each, "made") == "gaps" else each for each in schema
-            )
-        return Change(
-            work.context,
-            plan.ledger,
-            work.stream.info,
-            scope,
-            schema,
-            rows.batches,
-            lambda: rows.rows,
-            excluded=excluded_columns(work, raw),
-            nulls_are_blanks=work.recipe.transform is None and all(map(_is_delimited, raw.schemas)),
+        change = self._with_rows(
+            partial(Change, work.context, plan.ledger, work.stream.info, scope, excluded=self._excluded)
         )
+        if self.name:
+            now, before = self._names, plan.ledger.last_load.names
+            renamed = {
+                now[new]: before[old] for new, old in listing.renamed_columns.items() if new in now and old in before
+            }
+            key = tuple(now[header] for header in listing.key)
+            change = replace(change, key=key, is_referenced=listing.is_referenced, renamed=renamed)
+        self.change = change
 
     def write(self) -> None:
-        into, change = self.into, self._change
+        into, change = self.into, self.change
         if change.context.options.dry_run and not into.previews:
-            self._applied = Applied(added=change.rows, samples={"added": change.sample(SAMPLE_ROWS)})
+            applied = Applied(added=change.rows, samples={"added": change.sample(SAMPLE_ROWS)})
         elif into.transactional:
-            self._applied = self._written() or Applied()
+            applied = self._written() or Applied()
         else:
             self.outcome.effect = "The next run will offer the same rows again."
             try:
                 with user_code(f"{type(into).__name__}.apply"):
-                    self._applied = self._written() or Applied(added=change.rows)
+                    applied = self._written() or Applied(added=change.rows)
             except (GuardError, Restart):
                 self.outcome.effect = ""
                 raise
-        self.outcome.samples |= self._applied.samples
+        self.accept(applied)
+
+    def accept(self, applied: Applied) -> None:
+        self._applied = applied
+        self.outcome.samples |= applied.samples
 
     def _written(self) -> Applied | None:
-        with self.into.prepare(self._change) as prepared:
+        with self.into.prepare(self.change) as prepared:
             if prepared.rejects:
-                self.counts.refuse(prepared.rejects)
+                self._refuse(prepared)
             prepared.guard()
             if prepared.notes_meanwhile:
-                self._target.mark_unfinished(prepared.notes_meanwhile)
-            applied = self.into.apply(replace(self._change, prepared=prepared))
+                self.target.mark_unfinished(prepared.notes_meanwhile)
+            applied = self.into.apply(replace(self.change, prepared=prepared))
         return applied if isinstance(applied, Applied) else None
 
-    def record(self, generation: str) -> None:
-        work, plan, counts, cursor = self.work, self.work.plan, self.counts, self.work.context.cursor
-        counts.count_once()
-        before = plan.ledger.last_load
-        settings = {*counts.transformed.facts["settings"], *(() if plan.is_complete else before.settings)}
+    def entry(self, generation: str) -> Entry:
+        """The ledger as this load leaves it."""
+        plan, info, applied = self.work.plan, self.work.stream.info, self._applied
+        of_stages, parts = self._state()
         state = LoadState(
             plan.code,
             plan.mode.name,
-            work.stream.info.location,
-            bool(work.stream.info.sample_for),
-            work.recipe.has_plain_transform,
-            counts.raw.facts["names"],
-            counts.validated.facts["readings"],
-            counts.transformed.facts["scales"],
-            self._applied.memory,
-            setting_digests(settings),
-            settings_version(before),
+            info.location,
+            bool(info.sample_for),
+            self.work.recipe.has_plain_transform,
+            dict(self._names),
+            destination=applied.memory,
+            settings_version=settings_version(plan.ledger.last_load),
+            **of_stages,
         )
-        ledger = self._target.record(generation, state, self._applied.rows, counts.parts)
-        for table in counts.rejects():
-            rows = zip(*(each.to_pylist() for each in table.columns), strict=True)
-            rejects.add_rejects(cursor, ledger, work.context.owner.name, plan.names, rows)
-        excluded = excluded_columns(work, counts.raw)
-        if state.code != before.code and (headers := [each for each in before.names if each in excluded]):
-            rejects.withhold(cursor, ledger, headers)
-            forget_profiles(cursor, work.context.owner, [before.names[header] for header in headers])
-        if plan.mode.upserts and work.key:
-            prune_rejects(counts, ledger)
+        return self.target.entry(generation, state, applied, parts)
+
+    def record_rejects(self, ledger: int) -> None:
+        context, before = self.work.context, self.work.plan.ledger.last_load
+        if self.work.plan.code != before.code and (
+            headers := [each for each in before.names if each in self._excluded]
+        ):
+            rejects.withhold(context.cursor, ledger, headers)
+            forget_profiles(context.cursor, context.owner, [before.names[header] for header in headers])
 
     def finish(self) -> None:
         """Called once the transaction has committed."""
         outcome, applied = self.outcome, self._applied
         outcome.state, outcome.changed, outcome.effect = "loaded", not self.work.context.options.dry_run, ""
         outcome.added, outcome.removed, outcome.updated = applied.added, applied.removed, applied.updated
-        self._target.rows = applied.rows
-
-
-def _is_delimited(raw: pa.Schema) -> bool:
-    """The tag of such a column is its file's separator."""
-    return all(len(tag(field, "untyped") or "") == 1 for field in data_schema(raw))
+        self.target.rows = applied.rows

@@ -1,24 +1,30 @@
 """The declaration of a database source."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 from headrace.clients.postgres.address import Address, setting_name
+from headrace.contracts.column_rules import key_digest
 from headrace.contracts.context import Context
 from headrace.contracts.modes import Mode
-from headrace.contracts.streams import Reader, StreamInfo
+from headrace.contracts.parts import digest
+from headrace.contracts.streams import Session, StreamInfo
+from headrace.declarations import as_names
 from headrace.errors import UsageError
 from headrace.settings import not_set
 from headrace.sources.base import Source
-from headrace.sources.database.postgres.reader import PostgresReader
+from headrace.sources.database.postgres.session import PostgresSession
+from headrace.sources.database.request import Request
 from headrace.sources.database.sample import sample_address
+from headrace.sources.database.table_choice import TableChoice
 from headrace.sources.samples import allow_sample
 from headrace.warehouse.access import WAREHOUSE, warehouse_address
 
 
 @dataclass(frozen=True)
 class Database(Source):
-    """A table, a view or a query: `Database("orders")`, `Database(query="SELECT ...", connection="crm")`.
+    """A table, a view, a query or many tables: `Database("orders")`, `Database(query="SELECT ...", connection="crm")`,
+    `Database(tables="public.*", skip="audit_*", exclude="staff.password")`.
 
     The URL is in `SOURCE_URL`, or in `CRM_URL` for the connection "crm". The connection "warehouse" is the warehouse
     itself. While that setting is unset, the SQL file `sample` creates sample data in the embedded warehouse's schema
@@ -28,15 +34,34 @@ class Database(Source):
     table: str | None = None
     _: KW_ONLY
     query: str | None = None
+    tables: str | Sequence[str] = field(default=(), repr=False)
+    skip: str | Sequence[str] = field(default=(), repr=False)
     connection: str = "source"
     exclude: str | Sequence[str] = ()
+    include: str | Sequence[str] = field(default=(), repr=False)
+    hash: str | Sequence[str] = field(default=(), repr=False)
     sample: str | None = None
 
     runs_user_code = False
 
     def __post_init__(self) -> None:
-        if (self.table is None) == (self.query is None):
-            raise UsageError("Database takes a table or a query.", 'Write Database("orders") or Database(query="...").')
+        self._freeze_column_rules()
+        for name in ("tables", "skip"):
+            object.__setattr__(self, name, as_names(getattr(self, name)))
+            if not all(isinstance(each, str) and each for each in getattr(self, name)):
+                raise UsageError(f"`{name}` takes a pattern or a list of them.", 'Write it like "public.*".')
+        if (self.table is not None) + (self.query is not None) + bool(self.tables) != 1:
+            raise UsageError(
+                "Database takes a table, a query or `tables`.",
+                'Write Database("orders"), Database(query="...") or Database(tables="public.*").',
+            )
+        if self.skip and not self.tables:
+            raise UsageError("`skip` belongs to `tables`.", 'Write Database(tables="public.*", skip="audit_*").')
+        for name in (each for names in self.column_rules() for each in names if self.tables and "." not in each):
+            raise UsageError(
+                f"With `tables`, a column is named with its table, and {name!r} is not.",
+                f'Write "people.{name}", or "*.{name}" for every table.',
+            )
         if self.table and self.table.lower().split()[0] in ("select", "with") and " " in self.table:
             raise UsageError("Database was given a query in place of a table.", 'Write Database(query="...").')
         if not self.connection.isidentifier():
@@ -44,7 +69,16 @@ class Database(Source):
                 "`connection` is a name, not a URL, so that no password is in the code.",
                 'Write connection="crm", and set CRM_URL in .env.',
             )
-        object.__setattr__(self, "exclude", self.excluded_names())
+
+    @property
+    def has_several_tables(self) -> bool:
+        return bool(self.tables)
+
+    def fingerprint(self) -> str:
+        """With `tables`, each table's own listing shows which of its columns are read, so the others stay loaded."""
+        if self.tables and self.is_built_in:
+            return digest(self.connection, self.sample, bool(self.hash) and key_digest())
+        return super().fingerprint()
 
     def require_mode(self, mode: Mode) -> None:
         if mode.parts_are_independent:
@@ -58,7 +92,7 @@ class Database(Source):
     def has_outgrown_sample(self) -> bool:
         return bool(self.sample and Address.of(self.connection))
 
-    def open(self, context: Context) -> Reader:
+    def open(self, context: Context) -> Session:
         is_warehouse = self.connection == "warehouse"
         address = warehouse_address(context.project) if is_warehouse else Address.of(self.connection)
         info = StreamInfo(parts_are_slices=True, drops_excluded=True)
@@ -72,5 +106,6 @@ class Database(Source):
             from headrace.sources.database.sqlalchemy import SqlAlchemyReader
 
             return SqlAlchemyReader(info, address, self.table, self.query, tuple(self.exclude), context)
-        what = WAREHOUSE if is_warehouse else "the source database"
-        return PostgresReader(info, address, what, self.table, self.query, tuple(self.exclude), context)
+        choice = TableChoice(tuple(self.tables), tuple(self.skip)) if self.tables else None
+        request = Request(info, address, self.table, self.query, choice, self.column_rules())
+        return PostgresSession(request, WAREHOUSE if is_warehouse else "the source database", context)

@@ -1,29 +1,44 @@
-"""Writing a difference to a table that foreign keys refer to, where deleting a row would fail or cascade.
+"""Writing a difference in which a removed row and an added row with the same key become one UPDATE.
 
-A removed row and an added row with the same key become one UPDATE.
+That is for a table with the source's primary key, or with foreign keys, where deleting a row would fail or cascade.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import compress
 from typing import NamedTuple
 
 import psycopg2
 from psycopg2.sql import SQL, Composable, Identifier, Literal
 
-from headrace.arrow.types import base_type
-from headrace.clients.postgres.connection import array, one
+from headrace.clients.postgres.connection import array, defer, one
+from headrace.contracts.sql_types import base_type
 from headrace.destinations.postgres.keys import ForeignKey, UniqueKey, unique_keys
-from headrace.destinations.postgres.staging import STAGED, Staging
-from headrace.destinations.postgres.writers.replace import Differing, count_by_part, ctids, in_pieces
+from headrace.destinations.postgres.staging import Staging
 from headrace.errors import HeadraceError
 
 _COLUMNS_AT_ONCE = 800  # a join's row holds each twice, and at most 1,664 values
 # Each step holds the ctid of a stored row to delete, of a staged row to insert, or of both for an update.
-_CREATE_STEPS = "CREATE TEMP TABLE headrace_steps (stored tid, staged tid, part bigint) ON COMMIT DROP"
-_INDEX_STEPS = """
-    CREATE INDEX ON {steps} (stored); CREATE INDEX ON {steps} (staged); CREATE INDEX ON {steps} (part);
-    ANALYZE {steps}; SET LOCAL enable_seqscan TO DEFAULT
+_CREATE_STEPS = """
+    CREATE TEMP TABLE IF NOT EXISTS {steps} (stored tid, staged tid, part bigint, is_move boolean) ON COMMIT DROP;
+    TRUNCATE {steps}
+"""
+_ANALYZE = "ANALYZE {steps}; SET LOCAL enable_seqscan TO DEFAULT"
+_INDEX_STEP = "CREATE INDEX IF NOT EXISTS {index} ON {steps} ({column})"
+# The statistics may be missing, and the rows asked for are few. `*=` compares the values' bytes.
+_FILL_BY_KEY = """
+    SET LOCAL enable_seqscan = off;
+    INSERT INTO {steps}
+    SELECT t.place, s.place, s.part, t.content *= s.content
+    FROM (SELECT ctid, _part, ROW({stored_values}), {stored_key} FROM ONLY {table} t WHERE {scope} OFFSET 0)
+            t (place, part, content, {key})
+        FULL JOIN (SELECT ctid, _part, ROW({staged_values}), {staged_key} FROM {staged} s OFFSET 0)
+            s (place, part, content, {key}) USING ({key})
+    WHERE (t.part = s.part AND t.content *= s.content) IS NOT TRUE
+"""
+_MOVE = """
+    WITH moved AS (DELETE FROM {steps} WHERE is_move RETURNING stored, part)
+    UPDATE ONLY {table} t SET _part = moved.part FROM moved WHERE t.ctid = moved.stored
 """
 _UPDATES = "{steps} step JOIN ONLY {table} t ON t.ctid = step.stored JOIN {staged} s ON s.ctid = step.staged"
 _DELETES = "{steps} step JOIN ONLY {table} t ON t.ctid = step.stored WHERE step.staged IS NULL"
@@ -52,19 +67,19 @@ _SET_SPARE_VALUES = f"""
 # Unique keys are checked row by row, so the final SELECT forces the order: delete, update, insert. Foreign keys are
 # checked, and act, at the end of the statement, so a row may refer to one that is inserted with it, or stop referring
 # to one that is deleted.
-_WRITE = """
-    WITH removed AS (
+_WRITES = """
+    {removed} AS (
         DELETE FROM ONLY {table} t USING {steps} step
         WHERE t.ctid = step.stored AND step.staged IS NULL AND {scope} RETURNING true),
-    updated AS (
+    {updated} AS (
         UPDATE ONLY {table} t SET {assignments} FROM {steps} step JOIN {staged} s ON s.ctid = step.staged
         WHERE t.ctid = step.stored AND {scope} RETURNING true),
-    added AS (
+    {added} AS (
         INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE
         SELECT {values} FROM {steps} step JOIN {staged} s ON s.ctid = step.staged
         WHERE step.stored IS NULL AND {scope} RETURNING true)
-    SELECT (SELECT count(*) FROM removed), (SELECT count(*) FROM updated), (SELECT count(*) FROM added)
 """
+_COUNTS = "SELECT (SELECT count(*) FROM {removed}), (SELECT count(*) FROM {updated}), (SELECT count(*) FROM {added})"
 _ABOVE_ALL = "greatest((SELECT max({name}) FROM ONLY {table}), (SELECT max({name}) FROM {staged}))"
 _SPARE_VALUES = {
     **dict.fromkeys(("smallint", "integer", "bigint", "numeric"), _ABOVE_ALL + " + blocking.number"),
@@ -86,35 +101,53 @@ class Written(NamedTuple):
 class Steps:
     """A difference in a temporary table, so that all of it, or one part of it, can be written in one statement."""
 
-    def __init__(self, staging: Staging, differing: Differing, foreign_keys: Sequence[ForeignKey]) -> None:
-        self._staging = staging
+    def __init__(self, staging: Staging, foreign_keys: Sequence[ForeignKey], name: str) -> None:
+        """Tables that are written one after another may share a `name`, as each new table takes locks."""
+        self._staging, self._name = staging, name
         self._cursor = staging.cursor
-        self._foreign_keys = foreign_keys
-        self._keys = [key for key in unique_keys(staging.relation) if staging.types.keys() >= set(key.columns)]
+        self.foreign_keys = foreign_keys
+        has_keys = foreign_keys or any(
+            each.is_unique and not each.is_primary for each in staging.relation.facts.indexes
+        )
+        keys = unique_keys(staging.relation) if has_keys else []
+        self._keys = [key for key in keys if staging.types.keys() >= set(key.columns)]
         self._identifying = _identifying(self._keys) if any(key.is_incoming for key in foreign_keys) else []
         self.leaving: Counter[int] = Counter()
         """How many stored rows are deleted or updated, by part."""
         self.temporary_updates = 0
         """How many updates it took to let rows exchange unique values."""
-        self._fill(differing)
-        for key in self._identifying:
-            self._cursor.execute(self._sql(_PAIR, **_both_sides(key)))
-        self._changed = self._changed_columns()
+        defer(self._cursor, self._sql(_CREATE_STEPS))
 
     def _sql(self, template: str, **more: Composable) -> Composable:
-        steps = Identifier("pg_temp", "headrace_steps")
-        return SQL(template).format(steps=steps, table=self._staging.relation.sql, staged=STAGED, **more)
+        steps = Identifier("pg_temp", self._name)
+        return SQL(template).format(steps=steps, table=self._staging.relation.sql, staged=self._staging.table, **more)
 
-    def _fill(self, differing: Differing) -> None:
-        self._cursor.execute(_CREATE_STEPS)
+    def fill_by_key(self, key: Sequence[str], parts: Collection[int] | None) -> None:
+        """Compare the staged rows with those of `parts`, by a key that is unique in both. Moves are written at once."""
+        staging = self._staging
+        statement = self._sql(
+            _FILL_BY_KEY,
+            scope=staging.in_parts(parts),
+            key=SQL(", ").join(Identifier(f"key_{at}") for at in range(len(key))),
+            stored_values=_of("t", list(staging.types)),
+            staged_values=_of("s", list(staging.types)),
+            **_both_sides(key),
+        )
+        for each in (statement, self._sql(_ANALYZE), self._sql(_MOVE)):
+            defer(self._cursor, each)
+        self._changed = self._changed_columns()
+
+    def add(self, side: str, places: Composable, parts: Sequence[int]) -> None:
         insert = "INSERT INTO {steps} ({side}, part) SELECT * FROM unnest({places}, {parts}::bigint[])"
-        for gone, new in differing:
-            self.leaving.update(count_by_part(gone))
-            for side, bucket in (("stored", gone), ("staged", new)):
-                for rows in in_pieces(bucket):
-                    parts = Literal(array(rows["part"].tolist()))
-                    self._cursor.execute(self._sql(insert, side=SQL(side), places=ctids(rows["place"]), parts=parts))
-        self._cursor.execute(self._sql(_INDEX_STEPS))
+        self._cursor.execute(self._sql(insert, side=SQL(side), places=places, parts=Literal(array(parts))))
+
+    def pair_by_unique_keys(self) -> None:
+        for column in ("stored", "staged", "part"):
+            defer(self._cursor, self._sql(_INDEX_STEP, index=Identifier(f"{self._name}_{column}"), column=SQL(column)))
+        defer(self._cursor, self._sql(_ANALYZE))
+        for key in self._identifying:
+            defer(self._cursor, self._sql(_PAIR, **_both_sides(key.columns)))
+        self._changed = self._changed_columns()
 
     def _changed_columns(self) -> list[str]:
         """The columns that any update changes. Only these are assigned, as an identity column refuses any
@@ -148,9 +181,11 @@ class Steps:
             if key.is_deferrable or not spares:
                 continue
             try:
-                self._cursor.execute(self._sql(_SET_SPARE_VALUES, spares=SQL(", ").join(spares), **_both_sides(key)))
+                self._cursor.execute(
+                    self._sql(_SET_SPARE_VALUES, spares=SQL(", ").join(spares), **_both_sides(key.columns))
+                )
             except (psycopg2.IntegrityError, psycopg2.DataError) as error:
-                if any(each.is_incoming and each.name == error.diag.constraint_name for each in self._foreign_keys):
+                if any(each.is_incoming and each.name == error.diag.constraint_name for each in self.foreign_keys):
                     raise
                 raise HeadraceError(
                     f"Rows of {self._staging.relation} exchange their values of the unique key {key.name},"
@@ -174,18 +209,30 @@ class Steps:
             self._staging.sample(what, self._sql(rows), alias)
 
     def write(self, part: int | None = None) -> Written:
+        return write_together([self], part)[0]
+
+    def _writes(self, results: dict[str, Identifier], part: int | None) -> Composable:
         names = [*self._staging.types, "_part"]
-        statement = self._sql(
-            _WRITE,
+        return self._sql(
+            _WRITES,
             scope=SQL("true") if part is None else SQL("step.part = {}").format(Literal(part)),
             assignments=SQL(", ").join(
                 SQL("{0} = s.{0}").format(Identifier(name)) for name in [*self._changed, "_part"]
             ),
             names=SQL(", ").join(map(Identifier, names)),
             values=_of("s", names),
+            **results,
         )
-        self._cursor.execute(statement)
-        return Written(*self._cursor.fetchall()[0])
+
+
+def write_together(tables: Sequence[Steps], part: int | None = None) -> list[Written]:
+    """Write them in one statement, so that a foreign key between two of them sees both as they end."""
+    results = [{name: Identifier(f"{name}_{at}") for name in Written._fields} for at in range(len(tables))]
+    writes = SQL(", ").join(steps._writes(names, part) for steps, names in zip(tables, results, strict=True))
+    counts = SQL(" UNION ALL ").join(SQL(_COUNTS).format(**names) for names in results)
+    cursor = tables[0]._cursor
+    cursor.execute(SQL("WITH {} {}").format(writes, counts))
+    return list(map(Written._make, cursor.fetchall()))
 
 
 def _identifying(keys: Sequence[UniqueKey]) -> list[UniqueKey]:
@@ -197,8 +244,8 @@ def _identifying(keys: Sequence[UniqueKey]) -> list[UniqueKey]:
     return [key for key in keys if key.is_referenced] + [key for key in others if not key.is_referenced]
 
 
-def _both_sides(key: UniqueKey) -> dict[str, Composable]:
-    return {"stored_key": _of("t", key.columns), "staged_key": _of("s", key.columns)}
+def _both_sides(key: Sequence[str]) -> dict[str, Composable]:
+    return {"stored_key": _of("t", key), "staged_key": _of("s", key)}
 
 
 def _of(alias: str, names: Sequence[str]) -> Composable:

@@ -13,7 +13,7 @@ from headrace.clients.postgres.connection import array, one
 from headrace.contracts.parts import NeedsEveryPart
 from headrace.destinations.base import Applied, Change
 from headrace.destinations.postgres.relation import Relation
-from headrace.destinations.postgres.staging import STAGED, Staging
+from headrace.destinations.postgres.staging import Staging
 from headrace.errors import HeadraceError, nearest
 
 ORDER = "_order"
@@ -88,14 +88,15 @@ class Merge:
         """Raise if a key occurs twice. For a source whose rows have no order, so that neither duplicate can win."""
         cursor = self.staging.cursor
         twice = SQL("SELECT ROW({0})::text FROM {1} GROUP BY {0} HAVING count(*) > 1 LIMIT 1")
-        if key := one(cursor, twice.format(_each("{}", self.key), STAGED)):
+        if key := one(cursor, twice.format(_each("{}", self.key), self.staging.table)):
             raise HeadraceError(
                 f"The source has the key ({', '.join(self.key)})={key} more than once.",
                 "Name the column that tells the later row with order_by=, or choose a key that is unique.",
             )
         elsewhere = SQL("SELECT true FROM ONLY {} t JOIN {} s ON {} WHERE t._part = ANY({}::bigint[]) LIMIT 1")
         if unchanged and one(
-            cursor, elsewhere.format(self.staging.relation.sql, STAGED, self._same_key, Literal(array(unchanged)))
+            cursor,
+            elsewhere.format(self.staging.relation.sql, self.staging.table, self._same_key, Literal(array(unchanged))),
         ):
             raise NeedsEveryPart  # only a full read shows whether the other row still exists
 
@@ -106,7 +107,9 @@ class Merge:
         )
         table, tie = self.staging.relation.sql, _each("AND t.{0} IS NOT DISTINCT FROM s.{0}", self.order_by, " ")
         self.staging.cursor.execute(
-            delete.format(STAGED, table, Literal(array(repeated)), self._same_key, self._has_later_name, tie)
+            delete.format(
+                self.staging.table, table, Literal(array(repeated)), self._same_key, self._has_later_name, tie
+            )
         )
 
     def upsert(self, columns: Mapping[int, frozenset[str]], *, into_empty: bool) -> tuple[int, int]:
@@ -136,7 +139,7 @@ class Merge:
     def _last_rows(self) -> Composable:
         """The winning staged row of each key."""
         query = SQL("SELECT DISTINCT ON ({key}) * FROM {staged} s ORDER BY {key}, {best_first}")
-        return query.format(key=_each("s.{}", self.key), staged=STAGED, best_first=self._best_first)
+        return query.format(key=_each("s.{}", self.key), staged=self.staging.table, best_first=self._best_first)
 
     def _last_values(self, names: Sequence[str], columns: Mapping[int, frozenset[str]]) -> Composable:
         """For each key, the row that merging the parts one by one would leave, when they have different columns.
@@ -179,7 +182,7 @@ class Merge:
             columns=_each("{}", [*names, PART]),
             staged_key=_each("s.{}", self.key),
             best_first=self._best_first,
-            staged=STAGED,
+            staged=self.staging.table,
             parts=Literal(array(columns)),
             bits=Literal([bits[shape] for shape in columns.values()]),
             all_bits=Literal("1" * len(optional)),
@@ -215,7 +218,7 @@ class Merge:
     def update_parts(self) -> None:
         """Record in which part each stored row was last seen, which `require_unique_keys` relies on."""
         follow = SQL("UPDATE ONLY {} t SET _part = s._part FROM {} s WHERE {} AND t._part IS DISTINCT FROM s._part")
-        self.staging.cursor.execute(follow.format(self.staging.relation.sql, STAGED, self._same_key))
+        self.staging.cursor.execute(follow.format(self.staging.relation.sql, self.staging.table, self._same_key))
 
     @property
     def _has_later_name(self) -> Composable:

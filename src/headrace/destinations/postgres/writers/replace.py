@@ -11,14 +11,10 @@ from psycopg2.sql import SQL, Composable, Identifier, Literal
 
 from headrace.clients.postgres.connection import array
 from headrace.destinations.postgres.pairing import Difference
-from headrace.destinations.postgres.staging import STAGED, Staging
+from headrace.destinations.postgres.staging import Staging
+from headrace.destinations.postgres.writers.in_place import Steps
 
 _ROWS_AT_ONCE = 50_000
-# The first change to a page after a checkpoint logs the whole page, so scattered changes write much WAL.
-_COMPRESS_WAL = """
-    SELECT set_config(name, CASE WHEN 'zstd' = ANY(enumvals) THEN 'zstd' ELSE 'on' END, true) FROM pg_settings
-    WHERE name = 'wal_compression' AND setting = 'off' AND current_setting('is_superuser')::boolean
-"""
 
 
 class Replaced(NamedTuple):
@@ -33,7 +29,6 @@ Differing = Iterator[tuple[np.ndarray, np.ndarray]]
 
 def with_moves_written(staging: Staging, buckets: Iterable[Difference]) -> Differing:
     """Update `_part` in the rows that only moved to another part, and yield the rows to delete and to insert."""
-    staging.cursor.execute(_COMPRESS_WAL)
     move = SQL(
         "UPDATE ONLY {0} t SET _part = moved.part FROM unnest({1}, {2}::bigint[]) moved (place, part)"
         " WHERE t.ctid = moved.place AND t.ctid = ANY({1})"
@@ -63,9 +58,19 @@ def replace_rows(staging: Staging, differing: Differing, scratch: Path) -> Repla
         while places := arriving.read(8 * _ROWS_AT_ONCE):
             insert = SQL("INSERT INTO {0} AS t ({1}) OVERRIDING SYSTEM VALUE SELECT {1} FROM {2} WHERE ctid = ANY({3})")
             added += staging.write(
-                "added", insert.format(table, names, STAGED, ctids(np.frombuffer(places, "i8"))), "t"
+                "added", insert.format(table, names, staging.table, ctids(np.frombuffer(places, "i8"))), "t"
             )
     return Replaced(added, removed)
+
+
+def fill_steps(steps: Steps, differing: Differing) -> None:
+    """Give `steps` the rows to delete and to insert, and pair those that are versions of one row."""
+    for gone, new in differing:
+        steps.leaving.update(count_by_part(gone))
+        for side, bucket in (("stored", gone), ("staged", new)):
+            for rows in in_pieces(bucket):
+                steps.add(side, ctids(rows["place"]), rows["part"].tolist())
+    steps.pair_by_unique_keys()
 
 
 def count_by_part(rows: np.ndarray) -> Counter[int]:

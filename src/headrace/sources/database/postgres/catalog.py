@@ -1,78 +1,61 @@
-"""Queries on a PostgreSQL source's catalog: tables, columns, types and partitions."""
+"""Queries on a PostgreSQL source's catalog: tables, their columns and their partitions."""
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from psycopg2.sql import Identifier
-
-from headrace.clients.postgres.connection import Cursor, one
+from headrace.clients.postgres.connection import Cursor, array, one
 from headrace.errors import HeadraceError, nearest
+from headrace.sources.database.table_choice import SourceTable
 
 _NUMERIC = 1700
 _SQL_NAME = re.compile(r'(?:\w+|"[^"]+")(?:\.(?:\w+|"[^"]+"))?')
-# Values of these types name objects that exist only in the source, or cannot be parsed from their text.
-_LOCAL_TYPES = (
-    "reg",
-    "aclitem",
-    "pg_node_tree",
-    "pg_ndistinct",
-    "pg_dependencies",
-    "pg_mcv_list",
-    "pg_brin",
-    "gtsvector",
-)
 
-_TABLE = """
-    SELECT pg_class.oid, nspname, relname, may_read AND relkind IN ('r', 'p'),
-        may_read AND NOT row_security_active(pg_class.oid)
-    FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace,
-        has_table_privilege(pg_class.oid, 'SELECT') may_read
-    WHERE pg_class.oid = to_regclass(%s)
+# An oid names the same table only within one database of one cluster.
+_IDENTITY = """concat(
+    (SELECT system_identifier FROM pg_control_system()), '/',
+    (SELECT oid FROM pg_database WHERE datname = current_database()), '/', c.oid)
 """
+_FIND = f"""
+    SELECT nspname, relname, {_IDENTITY}, pg_table_is_visible(c.oid), relkind NOT IN ('r', 'p') OR relispartition,
+        relkind IN ('r', 'p') AND has_table_privilege(c.oid, 'SELECT')
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p', 'v', 'm', 'f')
+"""
+_OF_USERS = " AND nspname NOT IN ('information_schema', 'headrace') AND NOT starts_with(nspname, 'pg_')"
 # Changes when transaction ids may have been reused: after a restore, or a crash, which resets the statistics.
-_SERVER = """(
+SERVER = """(
     SELECT concat(oid, datname, extract(epoch FROM pg_postmaster_start_time()),
         extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()))
     FROM pg_database WHERE datname = current_database())
 """
-_REACHABLE_TYPES = """
-    WITH RECURSIVE reached (oid) AS (
-        SELECT unnest(%s::oid[])
-        UNION
-        SELECT inner_type FROM reached JOIN pg_type USING (oid), LATERAL (
-            VALUES (typelem), (typbasetype)
-            UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0
-            UNION ALL SELECT rngsubtype FROM pg_range WHERE reached.oid IN (rngtypid, rngmultitypid)
-        ) inside (inner_type))
-    SELECT typname, concat(oid, ':', typtypmod,
-        (SELECT array_agg((oid, enumlabel) ORDER BY oid) FROM pg_enum WHERE enumtypid = pg_type.oid),
-        (SELECT array_agg((attnum, atttypid, atttypmod) ORDER BY attnum) FROM pg_attribute WHERE attrelid = typrelid))
-    FROM reached JOIN pg_type USING (oid) ORDER BY oid
-"""
-_LEAVES = """
-    WITH RECURSIVE family (oid) AS (
-        SELECT %s::oid
-        UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid WHERE NOT inhdetachpending)
-    SELECT pg_class.oid, nspname, relname,
-        relkind IN ('r', 'm') AND relam = (SELECT oid FROM pg_am WHERE amname = 'heap'),
-        has_table_privilege(pg_class.oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')
-            AND NOT row_security_active(pg_class.oid),
-        pg_relation_size(pg_class.oid) / current_setting('block_size')::int,
-        concat(pg_relation_filenode(pg_class.oid), (
-            SELECT array_agg((attnum, atttypid, atttypmod, attmissingval::text, adbin::text) ORDER BY attnum)
-            FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum) AND attgenerated <> ''
-            WHERE attrelid = pg_class.oid AND attname = ANY(%s)))
-    FROM family JOIN pg_class USING (oid) JOIN pg_namespace ON pg_namespace.oid = relnamespace
-    WHERE relkind <> 'p' ORDER BY pg_class.oid
+# A table is looked up by its name, as another may have taken that, and else by its oid, as it may have been renamed.
+_DESCRIBE = f"""
+    WITH RECURSIVE roots AS (
+        SELECT place, coalesce((SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+            WHERE (nspname, relname) = (schema, name)), oid) AS oid
+        FROM unnest(%s::name[], %s::name[], %s::oid[]) WITH ORDINALITY wanted (schema, name, oid, place)),
+    family (place, oid, is_root) AS (
+        SELECT place, oid, true FROM roots
+        UNION SELECT place, inhrelid, false FROM pg_inherits JOIN family ON inhparent = oid WHERE NOT inhdetachpending)
+    SELECT place, c.oid, nspname, relname, relkind, relam IN (SELECT oid FROM pg_am WHERE amname = 'heap'),
+        has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'), row_security_active(c.oid),
+        relfilenode,
+        (SELECT coalesce(json_agg(json_build_array(attname, atttypid::bigint, atttypmod, attnum,
+                concat(attmissingval::text, CASE WHEN attgenerated <> '' THEN
+                    (SELECT adbin::text FROM pg_attrdef WHERE (adrelid, adnum) = (attrelid, attnum)) END),
+                has_column_privilege(attrelid, attnum, 'SELECT')) ORDER BY attnum), '[]')
+         FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
+        {_IDENTITY}, (SELECT conkey FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'),
+        c.oid IN (SELECT confrelid FROM pg_constraint WHERE contype = 'f')
+    FROM family JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace
+    ORDER BY place, is_root DESC, c.oid
 """
 
 
-class Name(Identifier):
+def quoted(*names: str) -> str:
     """An identifier. The driver's own class garbles non-ASCII names unless the connection's encoding is UTF-8."""
-
-    def as_string(self, context: object) -> str:
-        return ".".join('"' + each.replace('"', '""') + '"' for each in self.strings)
+    return ".".join('"' + each.replace('"', '""') + '"' for each in names)
 
 
 class Relation(NamedTuple):
@@ -81,74 +64,83 @@ class Relation(NamedTuple):
     name: str
 
     @property
-    def sql(self) -> Identifier:
-        return Name(self.schema, self.name)
-
-
-class Table(NamedTuple):
-    """The table, view or other relation that a source names."""
-
-    relation: Relation
-    can_lock: bool
-    """Whether this user can run LOCK on it."""
-    shows_every_row: bool
-    """Whether this user sees all its rows, and their system columns."""
-
-
-class InnerTypes(NamedTuple):
-    """The types of some columns, and the types inside those."""
-
-    names: frozenset[str]
-    identity: str
-    """Changes with any enum label or attribute."""
-    name_objects: bool
-    """Whether values name other objects, and so change when those are renamed."""
+    def sql(self) -> str:
+        return quoted(self.schema, self.name)
 
 
 class Column(NamedTuple):
     name: str
     type_oid: int
     modifier: int
+    number: int | None = None
+    computed: str = ""
+    """The default or the expression that gives rows a value which they do not store."""
+    is_readable: bool = True
 
 
-class Leaf(NamedTuple):
-    """A table that holds rows itself: the source, or one of its partitions or children."""
+class Member(NamedTuple):
+    """A table, or one of its partitions or children."""
 
     relation: Relation
+    kind: str
     is_heap: bool
-    is_readable: bool
-    """Whether this user can read it directly, and not only through its parent."""
-    pages: int
+    may_select: bool
+    """Whether this user may select all its columns, and its system columns."""
+    hides_rows: bool
+    file: int
+    columns: list[Column]
+
+
+class Table(NamedTuple):
+    """The table, view or other relation that a source names."""
+
+    root: Member
+    leaves: list[Member]
+    """Those that hold rows themselves."""
     identity: str
-    """Changes when the table is rewritten, or when DDL changes its values without writing its rows."""
+    key: tuple[str, ...]
+    is_referenced: bool
+
+    @property
+    def can_lock(self) -> bool:
+        """Whether this user can run LOCK on it."""
+        return self.root.may_select and self.root.kind in ("r", "p")
 
 
-def find_table(cursor: Cursor, name: str, what: str) -> Table:
+def all_tables(cursor: Cursor) -> list[SourceTable]:
+    cursor.execute(_FIND + _OF_USERS)
+    return list(map(SourceTable._make, cursor.fetchall()))
+
+
+def find_table(cursor: Cursor, name: str, what: str) -> SourceTable:
     """Find a table by its exact name, or else as SQL would parse the name."""
-    exact = [Name(*name.split(".", 1)).as_string(cursor), Name(name).as_string(cursor)]
+    exact = [quoted(*name.split(".", 1)), quoted(name)]
     for spelling in [*exact, *([name] if _SQL_NAME.fullmatch(name) else [])]:
-        cursor.execute(_TABLE, [spelling])
+        cursor.execute(_FIND + " AND c.oid = to_regclass(%s)", [spelling])
         if row := cursor.fetchone():
-            return Table(Relation(*row[:3]), *row[3:])
-    cursor.execute(
-        "SELECT CASE WHEN pg_table_is_visible(pg_class.oid) THEN '' ELSE nspname || '.' END || relname"
-        " FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE relkind IN ('r', 'p', 'v', 'm', 'f')"
-        " AND nspname NOT IN ('pg_catalog', 'information_schema', 'headrace')"
-    )
-    raise HeadraceError(f"{what.capitalize()} has no table {name}.", nearest(name, [table for (table,) in cursor]))
+            return SourceTable(*row)
+    names = [each.name if each.is_visible else str(each) for each in all_tables(cursor)]
+    raise HeadraceError(f"{what.capitalize()} has no table {name}.", nearest(name, names))
 
 
-def columns_of(cursor: Cursor, relation: Relation) -> list[Column]:
-    cursor.execute(
-        "SELECT attname, atttypid, atttypmod FROM pg_attribute"
-        " WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
-        [relation.oid],
-    )
-    return [Column(*row) for row in cursor]
+def describe(cursor: Cursor, tables: Sequence[SourceTable]) -> list[Table | None]:
+    """These tables as the snapshot has them. None for one that has been dropped."""
+    oids = array(int(each.identity.rpartition("/")[2]) for each in tables)
+    cursor.execute(_DESCRIBE, [[each.schema for each in tables], [each.name for each in tables], oids])
+    found: dict[int, Table] = {}
+    for place, group in groupby(cursor.fetchall(), lambda row: row[0]):
+        rows = list(group)
+        members = [Member(Relation(*row[1:4]), *row[4:9], list(map(Column._make, row[9]))) for row in rows]  # type: ignore[call-arg]
+        root, (identity, key, is_referenced) = members[0], rows[0][10:]
+        names = {column.number: column.name for column in root.columns}
+        has_children = root.kind != "p" and len(members) > 1  # whose rows may repeat its key
+        key = () if has_children else tuple(names[number] for number in key or ())
+        found[place] = Table(root, [each for each in members if each.kind != "p"], identity, key, is_referenced)
+    return [found.get(place) for place in range(1, len(tables) + 1)]
 
 
-def columns_described(cursor: Cursor) -> list[Column]:
-    """The columns of the query that the cursor last ran."""
+def columns_of_query(cursor: Cursor, query: str) -> list[Column]:
+    cursor.execute(query)
     columns = []
     for column in list(cursor.description or ()):
         modifier = -1
@@ -161,56 +153,10 @@ def columns_described(cursor: Cursor) -> list[Column]:
     return columns
 
 
-def warehouse_types(cursor: Cursor, types: Sequence[tuple[int, int]]) -> list[str]:
-    """The type that each (oid, modifier) has in the warehouse. An extension's type is marked with a "+".
-
-    A domain becomes its base type. An enum, a composite and any other type that only the source has become text.
-    """
-    cursor.execute(
-        """
-        SELECT format_type(oid, modifier), typname,
-            typnamespace = 'pg_catalog'::regnamespace AND typtype IN ('b', 'r', 'm'),
-            typbasetype, typtypmod, CASE WHEN typcategory = 'A' THEN typelem END, modifier,
-            typtype = 'b' AND EXISTS (
-                SELECT FROM pg_depend WHERE classid = 'pg_type'::regclass AND objid = oid AND deptype = 'e')
-        FROM unnest(%s::oid[], %s::int[]) WITH ORDINALITY AS wanted (oid, modifier, place) JOIN pg_type USING (oid)
-        ORDER BY place
-        """,
-        [[oid for oid, _ in types], [modifier for _, modifier in types]],
-    )
-    names = []
-    for spelled, name, is_built_in, base, base_modifier, element, modifier, in_extension in cursor.fetchall():
-        if base:
-            spelled = warehouse_types(cursor, [(base, base_modifier)])[0]
-        elif element and spelled.endswith("[]"):
-            inner = warehouse_types(cursor, [(element, modifier)])[0]
-            spelled = "text[]" if inner.endswith("[]") else inner + "[]"
-        elif not is_built_in or name.startswith(_LOCAL_TYPES):
-            spelled = "+" + spelled if in_extension else "text"
-        names.append(spelled)
-    return names
-
-
-def inner_types(cursor: Cursor, oids: list[int]) -> InnerTypes:
-    cursor.execute(_REACHABLE_TYPES, [oids])
-    rows = cursor.fetchall()
-    name_objects = any(name.startswith(("reg", "aclitem")) and int(text.split(":")[0]) < 16384 for name, text in rows)
-    return InnerTypes(frozenset(name for name, _ in rows), " ".join(text for _, text in rows), name_objects)
-
-
-def leaves_of(cursor: Cursor, relation: Relation, columns: Sequence[Column]) -> list[Leaf]:
-    cursor.execute(_LEAVES, [relation.oid, [column.name for column in columns]])
-    return [Leaf(Relation(*row[:3]), *row[3:]) for row in cursor.fetchall()]
-
-
-def server_identity(cursor: Cursor) -> str:
-    return one(cursor, f"SELECT {_SERVER}")
-
-
 def state_of_server(cursor: Cursor) -> list[str] | None:
     """Values that change with any commit, and any setting that affects names or values. None on a standby."""
     return one(
         cursor,
-        f"SELECT ARRAY[pg_current_snapshot()::text, {_SERVER}, current_user, current_schemas(false)::text,"
+        f"SELECT ARRAY[pg_current_snapshot()::text, {SERVER}, current_user, current_schemas(false)::text,"
         " current_setting('lc_monetary'), current_setting('client_encoding')] WHERE NOT pg_is_in_recovery()",
     )

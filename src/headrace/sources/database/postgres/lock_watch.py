@@ -1,7 +1,7 @@
-"""Aborting a read when DDL waits for its lock, since waiting DDL blocks every query behind it."""
+"""Cancelling a long statement when DDL waits for its lock, since waiting DDL blocks every query behind it."""
 
 import threading
-from collections.abc import Callable
+import time
 from contextlib import closing, suppress
 
 import psycopg2
@@ -11,7 +11,8 @@ from headrace.clients.postgres.address import Address
 from headrace.clients.postgres.connection import Connection, connect, hang_up, one
 from headrace.errors import HeadraceError
 
-_POLL_SECONDS = 1.0
+_POLL_SECONDS = 0.25
+_LONG_STEP_SECONDS = 0.75
 # CREATE INDEX CONCURRENTLY waits for the transaction, not for a table, and nobody's query queues behind it.
 _IS_WAITED_FOR = """
     SELECT true FROM pg_locks WHERE NOT granted AND locktype = 'relation' AND %s = ANY(pg_blocking_pids(pid)) LIMIT 1
@@ -19,25 +20,37 @@ _IS_WAITED_FOR = """
 
 
 class LockWatch:
-    """Polls for blocked DDL on a second connection, which a short read never opens and no read waits for."""
+    """Polls for blocked DDL on a second connection, which short steps never open and no step waits for."""
 
-    def __init__(self, address: Address, what: str, pid: int, abort: Callable[[], None]) -> None:
-        self._address, self._what, self._pid, self._abort = address, what, pid, abort
+    def __init__(self, address: Address, what: str, pid: int) -> None:
+        self._address, self._what, self._pid = address, what, pid
         self._closed = threading.Event()
         self._connection: Connection | None = None
-        self.aborted = False
+        self.locked_since: float | None = None
+        self.has_cancelled = False
         threading.Thread(target=self._watch, daemon=True).start()
 
-    def _watch(self) -> None:
+    def _wait_for_a_long_step(self) -> bool:
         while not self._closed.wait(_POLL_SECONDS):
+            if self._is_long:
+                return True
+        return False
+
+    @property
+    def _is_long(self) -> bool:
+        since = self.locked_since
+        return since is not None and time.monotonic() - since > _LONG_STEP_SECONDS and not self._closed.is_set()
+
+    def _watch(self) -> None:
+        while self._wait_for_a_long_step():
             with suppress(HeadraceError, psycopg2.Error), closing(connect(self._address, self._what)) as connection:
-                self._connection = connection
-                while not self._closed.is_set():
-                    if one(connection.cursor(), _IS_WAITED_FOR, [self._pid]) and not self._closed.is_set():
-                        self.aborted = True
-                        self._abort()
+                self._connection, cursor = connection, connection.cursor()
+                while True:
+                    if one(cursor, _IS_WAITED_FOR, [self._pid]) and self._is_long:
+                        self.has_cancelled = True
+                        cursor.execute("SELECT pg_cancel_backend(%s)", [self._pid])
+                    if not self._wait_for_a_long_step():
                         return
-                    self._closed.wait(_POLL_SECONDS)
 
     def close(self) -> None:
         self._closed.set()

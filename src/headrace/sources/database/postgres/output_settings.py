@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from psycopg2.sql import SQL, Composable, Identifier, Literal
 
-from headrace.clients.postgres.connection import Cursor, one, set_local
+from headrace.clients.postgres.connection import set_local
 
 
 class _Setting(NamedTuple):
@@ -30,21 +30,14 @@ _SETTINGS = {
     "quote_all_identifiers": _Setting("off", "off".__eq__, ["regclass", "regproc", "regtype"]),
 }
 USE_OURS = set_local({name: each.value for name, each in _SETTINGS.items()})
+OWN = "ARRAY[{}]".format(", ".join(f"current_setting('{name}')" for name in _SETTINGS))
+"""SQL for the values that `OutputSettings` takes."""
 
 
 class OutputSettings:
-    def __init__(self, cursor: Cursor) -> None:
-        """Save the source's own settings, and switch the transaction to Headrace's."""
-        self._cursor = cursor
-        query = "SELECT array_agg(current_setting(name) ORDER BY place) FROM unnest(%s) WITH ORDINALITY _ (name, place)"
-        values = zip(_SETTINGS, one(cursor, query, [list(_SETTINGS)]), strict=True)
+    def __init__(self, own: Sequence[str]) -> None:
+        values = zip(_SETTINGS, own, strict=True)
         self._own = {name: value for name, value in values if not _SETTINGS[name].is_equivalent(value)}
-        if self._own:
-            cursor.execute(USE_OURS)
-
-    def use_own(self) -> None:
-        if self._own:
-            self._cursor.execute(SQL("SELECT {}").format(_setting(self._own)))
 
     def spelled(self, query: Composable, columns: Sequence[str], types: Collection[str]) -> Composable:
         """Wrap `query` to run under the source's own settings, and format its `columns` under Headrace's.

@@ -2,83 +2,98 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, chain, groupby, pairwise
-from typing import IO
+from typing import NamedTuple
 
-from psycopg2.sql import SQL, Composable, Literal
+from xxhash import xxh3_128_hexdigest
 
-from headrace.clients.postgres.connection import Cursor, array, one, set_local
+from headrace.clients.postgres.connection import array, set_local
 from headrace.contracts.parts import Part, digest
-from headrace.sources.database.postgres.catalog import Leaf, Relation
-from headrace.sources.database.postgres.time_limit import TimeLimit
+from headrace.contracts.streams import NewChunk
+from headrace.sources.database.postgres.catalog import Member, Relation
+from headrace.sources.database.postgres.output_settings import USE_OURS
+from headrace.sources.database.postgres.select_list import SelectList
+from headrace.sources.database.postgres.snapshot import Locks, Snapshot
+from headrace.sources.database.postgres.time_limit import in_steps
 
 # The number of pages in a part, by the page from which it applies. Later parts are longer, so that the ledger stays
 # small, and their bounds never move as the table grows.
 _SPANS = {0: 1, 1 << 15: 4, 1 << 18: 16, 1 << 20: 64, 1 << 32: 0}
 _PAGES_WORTH_A_QUERY = 32
-READ_BY_POSITION = set_local({"enable_tidscan": "on", "enable_seqscan": "off", "max_parallel_workers_per_gather": "0"})
+READ_BY_POSITION = USE_OURS + set_local(
+    {"enable_tidscan": "on", "enable_seqscan": "off", "max_parallel_workers_per_gather": "0"}
+)
+
+
+class Leaf(NamedTuple):
+    """A table that holds rows itself: the source, or one of its partitions or children."""
+
+    relation: Relation
+    pages: int
+    identity: str
+    """Changes when the table is rewritten, or when DDL changes its values without writing its rows."""
 
 
 class Pages(ABC):
     """The parts of all the leaves of a table. One statement serves any number of leaves."""
 
     def __init__(
-        self,
-        cursor: Cursor,
-        limit: TimeLimit,
-        table: Relation,
-        leaves: Sequence[Leaf],
-        values: Composable,
-        identity: str,
+        self, snapshot: Snapshot, locks: Locks, table: Relation, leaves: Sequence[Leaf], selected: SelectList
     ) -> None:
-        self._cursor, self._limit, self._table = cursor, limit, table
-        self._leaves = {_prefix(leaf): leaf for leaf in leaves if leaf.pages}
-        self._values = SQL(values.as_string(cursor))
-        self._identity = identity
+        self._snapshot, self.locks, self._table, self._selected = snapshot, locks, table, selected
+        self._leaves = {prefix(leaf.relation.schema, leaf.relation.name): leaf for leaf in leaves}
+        self._identity = digest(snapshot.server_identity, selected.inner_types.identity, selected.identity)
+        self.is_binary = selected.is_binary
+        self.scanned: list[bytes] = []
+        """The rows of `fingerprints` for all its pages, as COPY's text."""
+
+    def fingerprint(self) -> str:
+        """Of all its parts."""
+        leaves = [(name, leaf.relation.oid, leaf.identity) for name, leaf in self._leaves.items()]
+        return digest(self._identity, leaves, xxh3_128_hexdigest(b" ".join(sorted(self.scanned))))
 
     def parts(self) -> list[Part]:
-        """The parts that have rows. This scans the table once, and transfers only fingerprints."""
-        # age() is the fastest way to turn an xid into a number. Its origin is fixed for this transaction.
-        origin = one(self._cursor, READ_BY_POSITION + "SELECT age('3'::xid)")
-        fingerprint = SQL(f"to_hex(bit_xor(hashtidextended(ctid, (age(xmin) - ({origin})::bigint) & 4294967295)))")
-
-        def scan(pages: range) -> list[tuple[int, int, str]]:
-            if not (query := self._fingerprints(fingerprint, pages)):
-                return []
-            self._cursor.execute(query)
-            return self._cursor.fetchall()
-
+        """The parts that have rows."""
         starts = {
-            leaf.relation.oid: (prefix, digest(self._identity, leaf.relation.oid, leaf.identity)[:12])
-            for prefix, leaf in self._leaves.items()
+            leaf.relation.oid: (name, digest(self._identity, leaf.relation.oid, leaf.identity)[:12])
+            for name, leaf in self._leaves.items()
         }
+        cells = b"\t".join(self.scanned).decode().split()
+        found = zip(map(int, cells[0::4]), map(int, cells[1::4]), cells[2::4], map(int, cells[3::4]), strict=True)
         return [
-            Part(f"{start[0]}{first}", start[1] + hash_)
-            for oid, first, hash_ in sorted(chain.from_iterable(self._limit.in_steps(self._page_count, scan)))
+            Part(f"{start[0]}{first}", start[1] + hash_, "", rows)
+            for oid, first, hash_, rows in sorted(found)
             if (start := starts.get(oid))
         ]
 
-    def copy(self, parts: Sequence[Part], sink: IO[bytes]) -> None:
-        """Write the part's id and the values of each row in `parts`, as COPY's text."""
-        parts = self.in_order(parts)
-        list(self._limit.in_steps(len(parts), lambda at: self._limit.copy(self.query(parts[at.start : at.stop]), sink)))
+    def copy(self, parts: Sequence[Part], new_chunk: NewChunk, *, is_binary: bool = False) -> None:
+        """Write the part's id and the values of each row in `parts`."""
+        parts, snapshot = self.in_order(parts), self._snapshot
+        values, options = self._selected.values(is_binary=is_binary), " (FORMAT binary)" * is_binary
+
+        def step(at: range) -> None:
+            statement = f"COPY ({self.query(parts[at.start : at.stop], values)}) TO STDOUT{options}"
+            with new_chunk() as chunk:
+                snapshot.step(self.locks, READ_BY_POSITION, lambda: snapshot.cursor.copy_expert(statement, chunk))
+
+        list(in_steps(snapshot, len(parts), step))
 
     def in_order(self, parts: Sequence[Part]) -> Sequence[Part]:
         """The parts, sorted so that those which are read together are adjacent."""
         return parts
 
     @abstractmethod
-    def query(self, parts: Sequence[Part]) -> str:
-        """Selects the part's id and the values of each row in `parts`."""
+    def query(self, parts: Sequence[Part], values: str) -> str:
+        """Selects the part's id and the `values` of each row in `parts`."""
 
     @property
     @abstractmethod
-    def _page_count(self) -> int: ...
+    def page_count(self) -> int: ...
 
     @abstractmethod
-    def _fingerprints(self, fingerprint: Composable, pages: range) -> Composable | None:
-        """Selects the leaf's oid, the first page and the `fingerprint` of each part that starts in `pages`."""
+    def fingerprints(self, fingerprint: str, pages: range) -> list[str]:
+        """Queries for the leaf's oid, first page, `fingerprint` and row count of each part that starts in `pages`."""
 
     def _leaf(self, part: Part) -> Leaf:
         return self._leaves[part.name.rstrip("0123456789")]
@@ -88,44 +103,31 @@ class LeafPages(Pages):
     """Queries each leaf directly. A scan numbers the pages of all leaves consecutively."""
 
     @property
-    def _page_count(self) -> int:
+    def page_count(self) -> int:
         return sum(leaf.pages for leaf in self._leaves.values())
 
-    def _fingerprints(self, fingerprint: Composable, pages: range) -> Composable | None:
-        query = SQL(
-            "SELECT {oid}::oid, first, hash FROM generate_series({start}::bigint, {last}, {span}) part (first),"
-            " LATERAL (SELECT {fingerprint} {rows}) page (hash) WHERE hash IS NOT NULL"
-        )
+    def fingerprints(self, fingerprint: str, pages: range) -> list[str]:
         leaves = self._leaves.values()
-        return _union(
-            [
-                query.format(
-                    oid=Literal(leaf.relation.oid),
-                    start=Literal(firsts.start),
-                    last=Literal(firsts[-1]),
-                    span=Literal(firsts.step),
-                    fingerprint=fingerprint,
-                    rows=_rows_between(SQL("ONLY ") + leaf.relation.sql, "part.first", f"part.first + {firsts.step}"),
-                )
-                for leaf, before in zip(leaves, accumulate((leaf.pages for leaf in leaves), initial=0), strict=False)
-                for firsts in _firsts(pages.start - before, min(pages.stop - before, leaf.pages))
-            ]
-        )
+        return [
+            f"SELECT {leaf.relation.oid}::oid, first, hash, rows"
+            f" FROM generate_series({firsts.start}::bigint, {firsts[-1]}, {firsts.step}) part (first), LATERAL ("
+            f"SELECT {fingerprint}, count(*)"
+            f" {_rows_between(f'ONLY {leaf.relation.sql}', 'part.first', f'part.first + {firsts.step}')}"
+            ") page (hash, rows) WHERE rows > 0"
+            for leaf, before in zip(leaves, accumulate((leaf.pages for leaf in leaves), initial=0), strict=False)
+            for firsts in _firsts(pages.start - before, min(pages.stop - before, leaf.pages))
+        ]
 
-    def query(self, parts: Sequence[Part]) -> str:
-        union = _union([self._of_leaf(leaf, list(group)) for leaf, group in groupby(parts, self._leaf)])
-        assert union
-        return union.as_string(self._cursor)
+    def query(self, parts: Sequence[Part], values: str) -> str:
+        return union([self._of_leaf(leaf, list(group), values) for leaf, group in groupby(parts, self._leaf)])
 
-    def _of_leaf(self, leaf: Leaf, parts: Sequence[Part]) -> Composable:
+    def _of_leaf(self, leaf: Leaf, parts: Sequence[Part], values: str) -> str:
         firsts = list(map(_first, parts))
-        return SQL(
-            "SELECT part.id, found.* FROM unnest({}::bigint[], {}::bigint[], {}::bigint[]) part (id, first, stop),"
-            " LATERAL (SELECT {} {} OFFSET 0) found"
-        ).format(
-            *(Literal(array(numbers)) for numbers in ((part.id for part in parts), firsts, map(_stop, firsts))),
-            self._values,
-            _rows_between(SQL("ONLY ") + leaf.relation.sql, "part.first", "part.stop"),
+        arrays = ", ".join(map(_bigints, ((part.id for part in parts), firsts, map(_stop, firsts))))
+        rows = _rows_between(f"ONLY {leaf.relation.sql}", "part.first", "part.stop")
+        return (
+            f"SELECT part.id, found.* FROM unnest({arrays}) part (id, first, stop),"
+            f" LATERAL (SELECT {values} {rows} OFFSET 0) found"
         )
 
 
@@ -133,54 +135,61 @@ class ParentPages(Pages):
     """Queries the leaves through their parent, so a range of pages covers that range in every leaf."""
 
     @property
-    def _page_count(self) -> int:
+    def page_count(self) -> int:
         return max(leaf.pages for leaf in self._leaves.values())
 
-    def _fingerprints(self, fingerprint: Composable, pages: range) -> Composable | None:
+    def fingerprints(self, fingerprint: str, pages: range) -> list[str]:
         if not (firsts := list(chain.from_iterable(_firsts(pages.start, pages.stop)))):
-            return None
-        return SQL(
-            "SELECT leaf, ({}::bigint[])[place], hash"
-            " FROM (SELECT tableoid, {}, {} {} GROUP BY 1, 2) part (leaf, place, hash)"
-        ).format(
-            Literal(array(firsts)),
-            _place_among(firsts),
-            fingerprint,
-            _rows_between(self._table.sql, str(firsts[0]), str(_stop(firsts[-1]))),
-        )
+            return []
+        rows = _rows_between(self._table.sql, str(firsts[0]), str(_stop(firsts[-1])))
+        return [
+            f"SELECT leaf, ({_bigints(firsts)})[place], hash, rows FROM (SELECT tableoid, {_place_among(firsts)},"
+            f" {fingerprint}, count(*) {rows} GROUP BY 1, 2) part (leaf, place, hash, rows)"
+        ]
 
     def in_order(self, parts: Sequence[Part]) -> Sequence[Part]:
         return sorted(parts, key=_first)
 
-    def query(self, parts: Sequence[Part]) -> str:
+    def query(self, parts: Sequence[Part], values: str) -> str:
         firsts = sorted(set(map(_first, parts)))
         places = {first: place for place, first in enumerate(firsts, 1)}
         ids = {f"{self._leaf(part).relation.oid} {places[_first(part)]}": part.id for part in parts}
         stops = set(map(_stop, firsts))
-        query = SQL(
-            "SELECT found.* FROM unnest({}::bigint[], {}::bigint[]) run (first, stop),"
-            " LATERAL (SELECT {}::jsonb ->> concat(tableoid, ' ', {}) AS _part, {} {} OFFSET 0) found"
-            " WHERE found._part IS NOT NULL"
-        ).format(
-            Literal(array(first for first in firsts if first not in stops)),
-            Literal(array(sorted(stops.difference(firsts)))),
-            Literal(json.dumps(ids)),
-            _place_among(firsts),
-            self._values,
-            _rows_between(self._table.sql, "run.first", "run.stop"),
+        runs = (first for first in firsts if first not in stops), sorted(stops.difference(firsts))
+        part = f"('{json.dumps(ids)}'::jsonb ->> concat(tableoid, ' ', {_place_among(firsts)}))::bigint"
+        return (
+            f"SELECT found.* FROM unnest({', '.join(map(_bigints, runs))}) run (first, stop), LATERAL ("
+            f"SELECT {part} AS _part, {values} {_rows_between(self._table.sql, 'run.first', 'run.stop')} OFFSET 0"
+            ") found WHERE found._part IS NOT NULL"
         )
-        return query.as_string(self._cursor)
 
 
-def pages_class(leaves: Sequence[Leaf]) -> type[Pages]:
+def pages_of(
+    snapshot: Snapshot,
+    locks: Locks,
+    table: Relation,
+    members: Sequence[Member],
+    sizes: Mapping[int, int],
+    selected: SelectList,
+) -> Pages:
     """ParentPages if this user cannot read the leaves directly, or they are too small to be worth a query each."""
-    filled = [leaf for leaf in leaves if leaf.pages]
-    are_small = len(filled) > 1 and sum(leaf.pages for leaf in filled) < len(filled) * _PAGES_WORTH_A_QUERY
-    return ParentPages if are_small or not all(leaf.is_readable for leaf in filled) else LeafPages
+    filled, read = [each for each in members if sizes[each.relation.oid]], {each.name for each in selected.columns}
+    leaves = [
+        Leaf(
+            each.relation,
+            sizes[each.relation.oid],
+            digest(each.file, [at[:5] for at in each.columns if at.name in read]),
+        )
+        for each in filled
+    ]
+    are_small = len(leaves) > 1 and sum(leaf.pages for leaf in leaves) < len(leaves) * _PAGES_WORTH_A_QUERY
+    by_parent = are_small or not all(each.may_select and not each.hides_rows for each in filled)
+    return (ParentPages if by_parent else LeafPages)(snapshot, locks, table, leaves, selected)
 
 
-def _prefix(leaf: Leaf) -> str:
-    return f"{leaf.relation.schema}.{leaf.relation.name}, page "
+def prefix(schema: str, table: str) -> str:
+    """How the names of a table's parts begin."""
+    return f"{schema}.{table}, page "
 
 
 def _first(part: Part) -> int:
@@ -199,20 +208,23 @@ def _firsts(start: int, stop: int) -> Iterator[range]:
             yield firsts
 
 
-def _rows_between(table: Composable, first: str, stop: str) -> Composable:
-    bounds = f"ctid >= ('(' || {first} || ',0)')::tid AND ctid < ('(' || {stop} || ',0)')::tid"
-    return SQL("FROM {} source WHERE " + bounds).format(table)
+def _bigints(numbers: Iterable[int]) -> str:
+    return f"'{array(numbers)}'::bigint[]"
 
 
-def _place_among(firsts: Iterable[int]) -> Composable:
+def _rows_between(table: str, first: str, stop: str) -> str:
+    return f"FROM {table} source WHERE ctid >= ('(' || {first} || ',0)')::tid AND ctid < ('(' || {stop} || ',0)')::tid"
+
+
+def _place_among(firsts: Iterable[int]) -> str:
     """SQL for the position, from 1, of a row's part among the parts that start at `firsts`."""
     bounds = ",".join(f'"({first},0)"' for first in firsts)
-    return SQL("width_bucket(ctid, {}::tid[])").format(Literal("{" + bounds + "}"))
+    return f"width_bucket(ctid, '{{{bounds}}}'::tid[])"
 
 
-def _union(queries: Sequence[Composable]) -> Composable | None:
+def union(queries: Sequence[str]) -> str:
     """UNION ALL as a balanced tree, with OFFSET 0 on each branch, so that planning thousands takes linear time."""
-    if len(queries) < 2:
-        return next(iter(queries), None)
-    halves = (queries[: len(queries) // 2], queries[len(queries) // 2 :])
-    return SQL("({} OFFSET 0) UNION ALL ({} OFFSET 0)").format(*(_union(half) or SQL("") for half in halves))
+    if len(queries) == 1:
+        return queries[0]
+    half = len(queries) // 2
+    return f"({union(queries[:half])} OFFSET 0) UNION ALL ({union(queries[half:])} OFFSET 0)"

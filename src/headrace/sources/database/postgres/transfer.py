@@ -11,17 +11,19 @@ from functools import partial
 from typing import IO
 
 import numpy as np
+import psycopg2
 import pyarrow as pa
 import pyarrow.compute as pc
 from psycopg2.extensions import encodings
 from pyarrow import csv
 
 from headrace.arrow.batches import BATCH_BYTES, flat, table_of, text_bytes
-from headrace.arrow.types import INFINITY, SQL_TYPES, TIMESTAMP, TIMESTAMP_UTC, base_type, numeric_size, tagged
+from headrace.arrow.types import INFINITY, SQL_TYPES, TIMESTAMP, TIMESTAMP_UTC, tagged
 from headrace.clients.postgres.address import Address
-from headrace.clients.postgres.connection import Cursor, explained, hang_up
+from headrace.clients.postgres.connection import Cursor, hang_up
+from headrace.contracts.sql_types import base_type, numeric_size
 from headrace.contracts.streams import Rows
-from headrace.sources.database.postgres.snapshot import BEGIN, connect_to_source
+from headrace.sources.database.postgres.snapshot import BEGIN, connect_to_source, source_error
 
 # Arrow has no 24:00 and no months, so times of day and intervals stay text.
 _ARROW_TYPES = {sql: type_ for type_, sql in SQL_TYPES.items() if not sql.startswith(("time ", "interval"))}
@@ -91,16 +93,17 @@ def copied_blocks(cursor: Cursor, write_rows: Callable[[IO[bytes]], None]) -> It
                 pass
 
 
-def read_on_worker(
-    address: Address, what: str, snapshot: str, settings: str, query: str, schema: pa.Schema
-) -> list[Rows]:
-    """Import the run's snapshot and read `query`, on a worker on another machine."""
-    with closing(connect_to_source(address, what)) as connection, explained(what):
-        cursor = connection.cursor()
-        cursor.execute(f"{BEGIN} SET TRANSACTION SNAPSHOT %s; {settings}", [snapshot])
-        blocks = copied_blocks(cursor, partial(cursor.copy_expert, f"COPY ({query}) TO STDOUT"))
-        rows = [rows for block in blocks for rows in parse(block, schema)]
-        cursor.execute("ROLLBACK")
+def read_on_worker(address: Address, what: str, snapshot: str, start: str, query: str, schema: pa.Schema) -> list[Rows]:
+    """Import the run's snapshot, run `start` and read `query`, on a worker on another machine."""
+    with closing(connect_to_source(address, what)) as connection:
+        try:
+            cursor = connection.cursor()
+            cursor.execute(f"{BEGIN} SET TRANSACTION SNAPSHOT '{snapshot}'; {start}")
+            blocks = copied_blocks(cursor, partial(cursor.copy_expert, f"COPY ({query}) TO STDOUT"))
+            rows = [rows for block in blocks for rows in parse(block, schema)]
+            cursor.execute("ROLLBACK")
+        except psycopg2.Error as error:
+            raise source_error(error, address, what) from None
         return rows
 
 
