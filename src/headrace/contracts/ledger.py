@@ -33,6 +33,10 @@ class LoadState:
     settings: dict[str, str] = field(default_factory=dict)
     """A digest of each setting that the checks and the transform have read."""
     settings_version: str = ""
+    rules: list[list[str]] = field(default_factory=list)
+    """The ColumnRules that the stored rows follow."""
+    hash_key: str = ""
+    """A digest of the key under which columns are hashed."""
     group: str = ""
     """For one table of several, the address of the pipeline's `into`."""
 

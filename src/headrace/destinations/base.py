@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Container, Iterator, Mapping, 
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 
 from headrace.contracts.context import Context
 from headrace.contracts.ledger import Ledger
@@ -68,6 +68,15 @@ class Prepared:
     """To commit to the ledger before the write, so that the run after a kill finds them."""
     write: Callable[[], Applied] = Applied
     """For the destination's own `apply`, which the engine calls next."""
+
+
+class Mask(NamedTuple):
+    """What a new name in `exclude`, `include` or `hash` does to a stored column."""
+
+    option: str
+    change: Callable[[list[str], str], list[str | None]] | None = None
+    """Takes values as text, and the column's type. None drops the column."""
+    is_hashed: bool = False
 
 
 class CopiedRows(Protocol):
@@ -233,6 +242,12 @@ class Destination(Declaration):
     def accept_edits(self, context: Context, ledger: Ledger) -> Applied:
         """Its `rows` and `memory` as they are now. Called in a transaction, after the condition "edits stay"."""
         raise NotImplementedError
+
+    def protect(self, context: Context, ledger: Ledger, masks: Mapping[str, Mask]) -> dict[str, Any]:
+        """Drop or mask these stored columns, in the open transaction. Returns its `memory` afterwards."""
+        if not context.mode.equals_source and any(each.change for each in masks.values()):
+            context.note(f"{ledger.destination} may still have plain values of {', '.join(masks)} from earlier loads.")
+        return ledger.last_load.destination
 
     def before_transaction(self, change: Change) -> None:
         """Commit what others would otherwise wait for until the whole load is over, such as a new schema."""

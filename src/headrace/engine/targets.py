@@ -12,6 +12,7 @@ from headrace.contracts.parts import digest, in_stream
 from headrace.contracts.streams import Earlier, Session, Stream, TableChanged
 from headrace.destinations.base import DestinationGroup
 from headrace.engine.failures import describe
+from headrace.engine.stored_values import protect_stored
 from headrace.engine.target import Target
 from headrace.errors import HeadraceError, UsageError, nearest
 from headrace.pipeline.spec import Spec
@@ -75,6 +76,21 @@ class Targets:
             context = replace(self._context, mode=self._spec.mode(into), options=options, notes=[])
             targets.append(Target(stream, self._spec, context, into, ledger, self._code))
         return targets
+
+    def protect_stored(self) -> None:
+        if not self._spec.source.column_rules().options:
+            return
+        for target in (each for each in self.all if each.ledger.owner):
+            if target.ledger.owner == self._context.owner or target.context.options.adopt:
+                target.ledger = protect_stored(self._spec, target.context, self.address, target.ledger, has_left=False)
+        for ledger in self._left:
+            context = replace(self._context, options=self._context.options.for_table(ledger.stream))
+            protect_stored(self._spec, context, self.address, ledger, has_left=True)
+
+    @property
+    def _left(self) -> list[Ledger]:
+        claimed = {each.ledger.id for each in self.all}
+        return [each for each in self._ledgers if each.id not in claimed]
 
     def check(self) -> None:
         """Check each destination against its ledger."""
@@ -144,8 +160,7 @@ class Targets:
     def finish(self) -> None:
         """Tell the streams of the commit, and record what the next run and `status` need."""
         context, last = self._context, self._last
-        claimed = {each.ledger.id for each in self.all}
-        behind = {each.stream: Behind(last.at) for each in self._ledgers if each.id not in claimed}
+        behind = {each.stream: Behind(last.at) for each in self._left}
         for name in behind:
             if name not in last.behind or last.behind[name].error:
                 context.note(f"{name} has left the source, and keeps its last rows.")

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from headrace.contracts.column_rules import ColumnRules
 from headrace.contracts.context import Context
+from headrace.contracts.ledger import Ledger
 from headrace.contracts.modes import Mode, ModeName
 from headrace.contracts.spelling import Spelling
 from headrace.contracts.streams import Session
@@ -52,6 +53,10 @@ class Source(Declaration):
 
     def column_rules(self) -> ColumnRules:
         return ColumnRules(*map(self._names_in, ColumnRules._fields))
+
+    def rules_for(self, ledger: Ledger) -> ColumnRules:
+        """The rules as they apply to the columns that this ledger's last load had."""
+        return self.column_rules()
 
     def _names_in(self, option: str) -> tuple[str, ...]:
         """Merged with a subclass's class attribute, which a dataclass's `__init__` would shadow."""

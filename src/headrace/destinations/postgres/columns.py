@@ -10,8 +10,9 @@ from psycopg2.sql import SQL, Composable, Identifier, Literal
 from headrace.clients.postgres.connection import array, defer, one
 from headrace.contracts.parts import PART, NeedsEveryPart
 from headrace.contracts.sql_types import base_type, holds, numeric_size
-from headrace.destinations.base import Change
+from headrace.destinations.base import Change, Mask
 from headrace.destinations.postgres.copy import definitions
+from headrace.destinations.postgres.protect import guard_protected_columns
 from headrace.destinations.postgres.publications import is_published
 from headrace.destinations.postgres.relation import Relation, altering, describe
 from headrace.errors import HeadraceError
@@ -125,14 +126,9 @@ class Columns:
         return self._wanted[name] + (" DEFAULT now()" if name == CREATED_AT and name not in self.types else "")
 
     def guard_excluded(self) -> None:
-        context = self.change.context
-        if (
-            excluded := [name for name in self.lost if name in self.change.excluded]
-        ) and not context.options.allow_shrink:
-            context.guard(
-                f"{self.relation} still holds {', '.join(excluded)}, which `exclude` now names.",
-                "To drop it with all its values, run once with --allow-shrink.",
-            )
+        """For what only the rows show to be excluded, such as a second column of one name."""
+        masks = {name: Mask("exclude") for name in self.lost if name in self.change.excluded}
+        guard_protected_columns(self.change.context, self.relation, masks)
 
     def decide(self, staged: Composable) -> None:
         """Pick a type for each undecided column that changes neither a stored value nor a staged one."""

@@ -1,14 +1,15 @@
 """The declaration of a schema, which takes all the tables of a source."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 from headrace.contracts.context import Context
 from headrace.contracts.ledger import Ledger
 from headrace.contracts.names import MAX_NAME_BYTES, snake_case
 from headrace.contracts.streams import StreamInfo
-from headrace.destinations.base import Applied, Change, Condition, Destination, DestinationGroup
+from headrace.destinations.base import Applied, Change, Condition, Destination, DestinationGroup, Mask
+from headrace.destinations.postgres.protect import protect_table
 from headrace.destinations.postgres.relation import Relation, describe
 from headrace.destinations.postgres.table import Table, condition_of, set_up
 from headrace.errors import HeadraceError, UsageError
@@ -50,6 +51,9 @@ class Schema(DestinationGroup):
                     type(error)(error.problem, error.way_on.replace("Choose another name", "Name it in `skip`"))
                 )
         return found
+
+    def protect(self, context: Context, ledger: Ledger, masks: Mapping[str, Mask]) -> dict[str, Any]:
+        return protect_table(context, ledger, masks)
 
     def before_all(self, changes: Sequence[tuple[Destination, Change]]) -> None:
         context = changes[0][1].context

@@ -1,7 +1,8 @@
 """The declaration of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 from headrace.clients.postgres.connection import transaction
 from headrace.contracts.context import Context
@@ -9,9 +10,10 @@ from headrace.contracts.ledger import Ledger
 from headrace.contracts.modes import MODES, ModeName
 from headrace.contracts.names import MAX_NAME_BYTES
 from headrace.declarations import as_names
-from headrace.destinations.base import Applied, Change, Condition, Destination
+from headrace.destinations.base import Applied, Change, Condition, Destination, Mask
 from headrace.destinations.postgres import edits, publications
 from headrace.destinations.postgres.advice import advising
+from headrace.destinations.postgres.protect import protect_table
 from headrace.destinations.postgres.relation import Relation, describe
 from headrace.errors import HeadraceError, UsageError, require_choice
 
@@ -71,6 +73,9 @@ class Table(Destination):
                 describe([relation])
             memory = ledger.last_load.destination | {"structure": relation.facts.structure}
             return Applied(rows=relation.count(), memory=memory)
+
+    def protect(self, context: Context, ledger: Ledger, masks: Mapping[str, Mask]) -> dict[str, Any]:
+        return protect_table(context, ledger, masks)
 
     def before_transaction(self, change: Change) -> None:
         if not change.context.options.dry_run and (change.types or change.ledger.owner):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from headrace.contracts.column_rules import key_digest
 from headrace.contracts.functions import user_code
 from headrace.contracts.ledger import LoadState
 from headrace.contracts.outcome import SAMPLE_ROWS, Outcome
@@ -159,6 +160,8 @@ class Load(ABC):
             dict(self._names),
             destination=applied.memory,
             settings_version=settings_version(plan.ledger.last_load),
+            rules=[list(each) for each in self.work.rules],
+            hash_key=key_digest() if self.work.rules.hash else "",
             **of_stages,
         )
         return self.target.entry(generation, state, applied, parts)

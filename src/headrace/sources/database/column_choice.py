@@ -74,7 +74,7 @@ class ColumnChoice:
 
     @property
     def renamed(self) -> dict[str, str]:
-        return {new: old for new, old in self._was.items() if old not in self._columns}
+        return {new: old for new, old in self._was.items() if old not in self.read}
 
     @property
     def notes(self) -> list[str]:

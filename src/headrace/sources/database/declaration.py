@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 
 from headrace.clients.postgres.address import Address, setting_name
-from headrace.contracts.column_rules import key_digest
+from headrace.contracts.column_rules import ColumnRules, key_digest
 from headrace.contracts.context import Context
+from headrace.contracts.ledger import Ledger
 from headrace.contracts.modes import Mode
 from headrace.contracts.parts import digest
 from headrace.contracts.streams import Session, StreamInfo
@@ -13,10 +14,11 @@ from headrace.declarations import as_names
 from headrace.errors import UsageError
 from headrace.settings import not_set
 from headrace.sources.base import Source
+from headrace.sources.database.column_choice import ColumnChoice
 from headrace.sources.database.postgres.session import PostgresSession
 from headrace.sources.database.request import Request
 from headrace.sources.database.sample import sample_address
-from headrace.sources.database.table_choice import TableChoice
+from headrace.sources.database.table_choice import SourceTable, TableChoice
 from headrace.sources.samples import allow_sample
 from headrace.warehouse.access import WAREHOUSE, warehouse_address
 
@@ -79,6 +81,14 @@ class Database(Source):
         if self.tables and self.is_built_in:
             return digest(self.connection, self.sample, bool(self.hash) and key_digest())
         return super().fingerprint()
+
+    def rules_for(self, ledger: Ledger) -> ColumnRules:
+        if not (state := ledger.stream_state):
+            return self.column_rules()
+        table = SourceTable(*state["names"][-1])._replace(identity=state["identity"])
+        return ColumnChoice(
+            self.column_rules(), table, state["columns"], state, is_one_of_several=bool(self.tables)
+        ).rules
 
     def require_mode(self, mode: Mode) -> None:
         if mode.parts_are_independent:
