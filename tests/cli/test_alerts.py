@@ -51,6 +51,20 @@ def test_a_failure_and_its_recovery_are_each_told_once(watched, web):
     assert web.paths.count("/beat") == 2
 
 
+def test_held_tables_are_named_and_each_new_one_is_told(watched, web):
+    def held(names):
+        tables = [Outcome(f"a.{name}", "failed", error="It is locked.", way_on="Wait.") for name in names]
+        error = "\n".join(f"{each.pipeline}: {each.error}" for each in tables[:5])
+        return Outcome("a", "failed", error=error, way_on="Wait.", tables=tables)
+
+    for outcome in (held("b"), FAILED, held("b"), held("bcdefgh"), held("bc"), GOOD):
+        tell(watched, outcome)
+    assert alerts(web) == ["Headrace: a is failing", "Headrace: a is failing", "Headrace: a has recovered"]
+    first, second, _ = alerts(web, "message")
+    assert first.splitlines()[:3] == ["a is failing. a.b is held.", "a.b: It is locked. Wait.", ""]
+    assert second.startswith("a is failing. 7 tables are held: a.c, a.d, a.e, a.f, a.g, a.h, a.b.")
+
+
 def test_a_warehouse_that_is_down_is_told_once_without_its_password(watched, web):
     watched.write("a.csv", "id\n1\n")
     down = {"WAREHOUSE_URL": f"postgresql://me:{PASSWORD}@127.0.0.1:{free_port()}/x"}

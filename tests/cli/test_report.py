@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from headrace import Database, Schema
 from headrace.cli.report.charts import Chart, Run
 from headrace.warehouse.table_profile import table_profile
 from support.browser import open_browser, show
@@ -114,6 +115,35 @@ def test_after_a_small_change_the_profile_is_that_of_the_whole_table(project, br
         "note text 20.0% missing was 0%",
     ]
     assert last_load in texts(browser, "summary")[0]
+
+
+def test_a_table_that_passed_through_is_profiled_by_a_query(project, source, browser):
+    source.execute("CREATE TABLE t AS SELECT generate_series(1, 3) id")
+    assert project.load(Database("t")).complete
+    project.declare("class T(Pipeline):\n    source = Database('t')\n    into = Table('t')")
+    assert project.cli("report").returncode == 0
+    show(browser, (project.root / "report.html").as_uri())
+    assert texts(browser, "#pipeline-1 .columns tbody tr") == ["id integer 0% 1 to 3"]
+
+
+def test_of_many_tables_the_held_and_departed_come_first(project, source, warehouse, browser):
+    names = ["a_long_name" * 5, "gone", "held", *(f"t{number}" for number in range(40))]
+    source.execute("".join(f"CREATE TABLE {name} AS SELECT 1 id, 2 n;" for name in names))
+    project.load(Database(tables="*"), Schema("app"))
+    warehouse.execute('CREATE VIEW "<b>" AS SELECT n FROM app.held')
+    source.execute("ALTER TABLE held DROP n; DROP TABLE gone")
+    project.run(Database(tables="*"), Schema("app"))
+    project.declare("class T(Pipeline):\n    source = Database(tables='*')\n    into = Schema('app')")
+    assert project.cli("report").returncode == 0
+    show(browser, (project.root / "report.html").as_uri(), 320)
+    assert texts(browser, "#freshness tbody th") == ["t 42 tables, 1 held"]
+    assert [each.split()[0] for each in texts(browser, "#pipeline-1 h3")] == ["Held", "Left", "Tables", "Checks"]
+    assert texts(browser, ".behind b") == ["held", "gone"]
+    assert 'view "<b>" depends on' in texts(browser, ".held li")[0]
+    assert not texts(browser, ".problem, .columns")
+    assert texts(browser, ".tables li:first-child span")[:2] == [names[0], "1"]
+    assert texts(browser, "summary") == ["2 more tables"]
+    assert browser.execute_script("const page = document.documentElement; return page.scrollWidth <= page.clientWidth")
 
 
 def test_a_table_of_any_types_and_names_has_a_profile(warehouse):

@@ -153,6 +153,14 @@ def test_the_dashboard_draws_the_stages_under_their_pipeline(project, dashboard)
         assert names <= {label.get_attribute("textContent") for label in labels}
 
 
+def test_the_dashboard_shows_many_tables_as_one_pipeline_with_four_stages(project, dashboard, source):
+    source.execute("CREATE TABLE a AS SELECT 1 id; CREATE TABLE b AS SELECT 2 id")
+    project.declare("class App(Pipeline):\n    source = Database(tables='*')\n    into = Schema('app')")
+    assert project.cli("run").returncode == 0
+    statuses = sorted((task["name"], task["status"]) for task in dashboard.ask("graph").values())
+    assert statuses == [(name, "DONE") for name in ("App", "app.Extract", "app.Load", "app.Transform", "app.Validate")]
+
+
 def test_a_failed_plain_task_skips_its_pipeline_and_shows_without_passwords(project, dashboard):
     result = project.cli("run", env={"BREAK": "1"})
     assert result.returncode == 1

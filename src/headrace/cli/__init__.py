@@ -78,7 +78,7 @@ def main(arguments: list[str] | None = None) -> None:
 def _with_command(arguments: list[str], workspace: Workspace) -> list[str]:
     """The arguments, with `run` added if it was left out. A typo counts as the nearest pipeline or command."""
     first, pipelines = arguments[0] if arguments else "", workspace.names()
-    if not first or workspace.name_of(first) in pipelines:
+    if not first or "." in first or workspace.name_of(first) in pipelines:  # no command has a dot
         return ["run", *arguments]
     if first == "help":
         return [*arguments[1:], "--help"]

@@ -1,4 +1,4 @@
-"""Alerting ALERT_URL once when a pipeline fails or goes stale, and once when it recovers.
+"""Alerting ALERT_URL when a pipeline fails or goes stale, or one more of its tables is held, and when it recovers.
 
 The alert state is kept in a file, since the warehouse may be what is down.
 """
@@ -10,12 +10,14 @@ import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from headrace.cli.wording import are_held
 from headrace.contracts.outcome import Outcome
 from headrace.contracts.parts import digest
 from headrace.engine.connection_limits import Limits
+from headrace.engine.held_tables import own_error
 from headrace.engine.history import is_stale
 from headrace.engine.interrupts import stopping
 from headrace.errors import HeadraceError, NoConnectionFree
@@ -29,6 +31,8 @@ from headrace.warehouse.runs import status
 
 _KEPT_UNSENT = 20
 _LONGEST_ERROR = 1000
+_TABLES_NAMED = 30
+_TABLE_ERRORS_SHOWN = 3
 _TIMEOUT_SECONDS = 30
 _SECONDS_BETWEEN_RUNS = 60
 
@@ -41,10 +45,16 @@ class _PipelineState:
     as_of: float = 0.0
     """When the run that gave `error` began."""
     stale: bool = False
+    held: list[str] = field(default_factory=list)
+    """Its tables that are held."""
 
     @property
     def is_unhealthy(self) -> bool:
         return bool(self.error) or self.stale
+
+    def is_news(self, before: "_PipelineState") -> bool:
+        """One table may be held for weeks, which must not hide that another is."""
+        return self.is_unhealthy != before.is_unhealthy or not set(self.held) <= set(before.held)
 
 
 @dataclass
@@ -75,10 +85,10 @@ def _update_and_send(
     with locked(file.with_name("lock")):
         known, unsent = _read(file)
         known = {spec.name: known.get(spec.name, _PipelineState()) for spec in specs}
-        were_unhealthy = {name for name in known if known[name].is_unhealthy}
+        before = {name: replace(each) for name, each in known.items()}
         _note_outcomes(known, outcomes, started)
         refusal = _note_staleness(known, project, specs)
-        changed = {name: now for name, now in known.items() if now.is_unhealthy != (name in were_unhealthy)}
+        changed = {name: now for name, now in known.items() if now.is_news(before[name])}
         unsent = [*unsent, *([_alert(project, changed)] if changed else [])][-_KEPT_UNSENT:]
         try:
             if unsent:
@@ -95,8 +105,19 @@ def _note_outcomes(known: Mapping[str, _PipelineState], outcomes: Sequence[Outco
         pipeline = known.get(outcome.pipeline)
         # A slow run may end after later ones, and its outcome is then outdated.
         if pipeline and outcome.state != "locked" and not started < pipeline.as_of <= time.time():
-            error = f"{outcome.error[-_LONGEST_ERROR:]} {outcome.way_on} {outcome.effect}".strip()
-            pipeline.error, pipeline.as_of = "" if outcome.ok else error, started
+            # The newly held come first. A run that was not due, or failed as a whole, tells nothing of the tables.
+            held = sorted((each for each in outcome.tables if each.error), key=lambda t: t.pipeline in pipeline.held)
+            if held or outcome.ok:
+                pipeline.held = [each.pipeline for each in held]
+            pipeline.error, pipeline.as_of = "" if outcome.ok else _error_of(outcome, held), started
+
+
+def _error_of(outcome: Outcome, held: Sequence[Outcome]) -> str:
+    own = own_error(outcome.error, {each.pipeline: each.error for each in held})
+    lines = [are_held([each.pipeline for each in held], _TABLES_NAMED)]
+    lines += [f"{each.pipeline}: {each.error[-_LONGEST_ERROR:]} {each.way_on}" for each in held[:_TABLE_ERRORS_SHOWN]]
+    lines.append(f"{own[-_LONGEST_ERROR:]} {outcome.way_on if own else ''} {outcome.effect}")
+    return "\n".join(map(str.strip, lines)).strip()
 
 
 def _note_staleness(

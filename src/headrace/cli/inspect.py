@@ -1,6 +1,7 @@
 """`headrace inspect`."""
 
 import json
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +11,7 @@ import click
 
 from headrace.cli.file_options import file_options, places
 from headrace.cli.terminal import printable
-from headrace.cli.wording import shortened
+from headrace.cli.wording import counted, shortened
 from headrace.cli.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -48,14 +49,13 @@ def inspect(workspace: Workspace, /, files: tuple[str, ...], rows: int, reading:
     Example:
       headrace inspect orders.csv
     """
-    from headrace.cli.inspection import checkpoint_at, inspect_checkpoint, inspect_files
+    from headrace.cli.checkpoint_inspection import inspect_checkpoint
+    from headrace.cli.inspection import inspect_files
     from headrace.sources.files import Files
 
     _ = workspace.project  # loads its settings, which may hold a bucket's keys
-    if len(files) == 1 and (checkpoint := checkpoint_at(Path(files[0]))):
-        found = inspect_checkpoint(checkpoint, rows)
-    else:
-        found = inspect_files(Files(places(files), **reading), rows)
+    checkpoint = inspect_checkpoint(Path(files[0]), rows) if len(files) == 1 else None
+    found = checkpoint or inspect_files(Files(places(files), **reading), rows)
     found.declaration = _declaration(found.columns)
     click.echo(json.dumps(asdict(found), indent=2) if as_json else printable("\n".join(_lines(found))))
     for problem in found.problems:
@@ -75,6 +75,11 @@ def _declaration(columns: Sequence[dict[str, Any]]) -> str:
 
 def _lines(found: "Inspection") -> Iterator[str]:
     yield found.file
+    if found.tables:
+        yield from (f"  {name}" for name in found.tables)
+        yield f"\nIt has the last change of {counted(len(found.tables), 'table')}. Inspect one by its folder:"
+        yield f"  headrace inspect {shlex.quote(str(Path(found.file, found.tables[0])))}"
+        return
     yield from _aligned([[label, value] for label, value in _facts(found) if value])
     if found.columns:
         yield "\nColumns"

@@ -1,10 +1,9 @@
-"""Finding out what is in a file or a checkpoint. A file goes through the same stages as in a load."""
+"""Finding out what is in a file. It goes through the same stages as in a load."""
 
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import pyarrow as pa
@@ -14,9 +13,7 @@ from headrace.arrow.types import tag, unify
 from headrace.arrow.values import from_arrow
 from headrace.contracts.parts import PartsHeld
 from headrace.contracts.streams import Unreadable
-from headrace.engine.checkpoints import arrow_files
 from headrace.engine.checkpoints.checkpoint import Checkpoint
-from headrace.engine.checkpoints.folder import MANIFEST
 from headrace.engine.guards import guard_rejects
 from headrace.engine.offline import first_load
 from headrace.engine.stages.extract import extract
@@ -32,7 +29,7 @@ from headrace.system.threads import Workers
 
 T = TypeVar("T")
 
-_SAMPLES = 3
+SAMPLES = 3
 _NOTES_SHOWN = 50
 _REJECTS_SHOWN = 10
 
@@ -59,6 +56,8 @@ class Inspection:
     first_rows: list[dict[str, str | None]] = field(default_factory=list)
     last_rows: list[dict[str, str | None]] = field(default_factory=list)
     declaration: str = ""
+    tables: list[str] = field(default_factory=list)
+    """Of a pipeline's folder, the tables that have checkpoints in it."""
 
 
 class _Lenient(Workers):
@@ -74,14 +73,6 @@ class _Lenient(Workers):
             yield cast(T, [piece for piece in pieces if not isinstance(piece, Unreadable)])
 
 
-def checkpoint_at(path: Path) -> Path | None:
-    """An Arrow file, a checkpoint's folder, or the folder in which a pipeline's stage keeps its one checkpoint."""
-    if path.is_file():
-        return path if path.suffix == ".arrow" else None
-    manifests = [*path.glob(MANIFEST), *path.glob(f"*/{MANIFEST}")]
-    return manifests[0].parent if len(manifests) == 1 and any(manifests[0].parent.glob("*.arrow")) else None
-
-
 def inspect_files(source: Files, rows_shown: int) -> Inspection:
     lenient = _Lenient()
     with first_load("inspect", Recipe(source=source)) as (work, (raw, validated, _)):
@@ -95,8 +86,8 @@ def inspect_files(source: Files, rows_shown: int) -> Inspection:
         )
         found.notes = [*raw.facts["notes"], *validated.facts["notes"].values()][:_NOTES_SHOWN]
         found.nulled = dict(validated.facts["nulled"])
-        _add_rows(found, validated.batches(), rows_shown)
-        reasons = _add_rejects(found, [raw, validated], plan.names)
+        add_rows(found, validated.batches(), rows_shown)
+        reasons = add_rejects(found, [raw, validated], plan.names)
         errors = [*plan.listing.errors, *lenient.errors] or _guards(work, dict(raw.facts["read"]), reasons)
         headers = {column.name: tag(column, "header") for schema in reversed(raw.schemas) for column in schema}
     found.truncated = any(isinstance(error, CutShort) for error in errors)
@@ -122,24 +113,7 @@ def _guards(work: Work, read: dict[int, int], reasons: Counter[tuple[int, str]])
     return []
 
 
-def inspect_checkpoint(path: Path, rows_shown: int) -> Inspection:
-    files = [path] if path.is_file() else list(path.iterdir())
-    found = Inspection(str(path), sum(file.stat().st_size for file in files), layout={"format": "checkpoint"})
-    damaged = HeadraceError(f"{path} is cut short or damaged.", "If it is a checkpoint, the next run makes it anew.")
-    if path.is_file():
-        try:
-            _add_rows(found, [arrow_files.read(path)], rows_shown)
-        except (pa.ArrowInvalid, OSError):
-            raise damaged from None
-    elif (checkpoint := Checkpoint(path)).is_sound():
-        _add_rows(found, checkpoint.batches(), rows_shown)
-        _add_rejects(found, [checkpoint], {})
-    else:
-        raise damaged
-    return found
-
-
-def _add_rows(found: Inspection, batches: Iterable[pa.Table], shown: int) -> None:
+def add_rows(found: Inspection, batches: Iterable[pa.Table], shown: int) -> None:
     profile, schema = Profile(), pa.schema([])
     samples: dict[str, dict[str, None]] = {}
     for batch in batches:
@@ -151,10 +125,10 @@ def _add_rows(found: Inspection, batches: Iterable[pa.Table], shown: int) -> Non
         found.first_rows += _texts(data[: shown - len(found.first_rows)])
         found.last_rows = [*found.last_rows, *_texts(data[-shown:])][-shown:]
         for name, values in zip(data.column_names, data.columns, strict=True):
-            if len(seen := samples.setdefault(name, {})) < _SAMPLES:
+            if len(seen := samples.setdefault(name, {})) < SAMPLES:
                 seen.update(dict.fromkeys(as_text(values.drop_null()[:200]).to_pylist()))
     found.rows = profile.rows
-    found.columns = [each | {"samples": list(samples[each["name"]])[:_SAMPLES]} for each in profile.columns(schema)]
+    found.columns = [each | {"samples": list(samples[each["name"]])[:SAMPLES]} for each in profile.columns(schema)]
 
 
 def _stored(column: pa.Field, values: pa.ChunkedArray) -> tuple[pa.Field, Any]:
@@ -166,7 +140,7 @@ def _texts(data: pa.Table) -> list[dict[str, str | None]]:
     return pa.table([as_text(column) for column in data.columns], data.column_names).to_pylist()
 
 
-def _add_rejects(found: Inspection, stages: Sequence[Checkpoint], names: dict[int, str]) -> Counter[tuple[int, str]]:
+def add_rejects(found: Inspection, stages: Sequence[Checkpoint], names: dict[int, str]) -> Counter[tuple[int, str]]:
     """Add the stages' rejects to `found`. Returns their counts by part and reason."""
     by_part, reasons, first = Counter[tuple[int, str]](), Counter[str](), []
     for table in (table for stage in stages for table in stage.rejects()):

@@ -3,7 +3,7 @@
 import gc
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -40,6 +40,9 @@ def run_options(function: Callable[..., Any]) -> Callable[..., Any]:
 def run(workspace: Workspace, /, names: tuple[str, ...], **options: Any) -> None:
     """Run the pipelines that are due, or the named ones now.
 
+    With a table's name, such as app.customer, its pipeline runs, and --force,
+    --allow-shrink and --adopt apply to that table alone.
+
     \b
     Exit status: 0 all is up to date, 1 a pipeline failed, 2 wrong usage
     or settings, 75 another run holds a pipeline.
@@ -50,7 +53,8 @@ def run(workspace: Workspace, /, names: tuple[str, ...], **options: Any) -> None
       headrace run sales --dry-run
     """
     workspace.require_project()
-    run_and_exit(workspace, workspace.select(names), named=bool(names), **options)
+    pipelines, tables = workspace.select(names)
+    run_and_exit(workspace, pipelines, named=bool(names), tables=tables, **options)
 
 
 def run_and_exit(
@@ -59,6 +63,7 @@ def run_and_exit(
     *,
     named: bool,
     as_json: bool,
+    tables: Mapping[str, tuple[str, ...]] | None = None,
     workers: int | None = None,
     **flags: Any,
 ) -> NoReturn:
@@ -74,8 +79,11 @@ def run_and_exit(
     require_valid_settings()
     workspace.print_warehouse()
     _warn_of_a_misspelt_warehouse()
-    outcomes = run_pipelines(pipelines, project, options, named=named, workers=workers, then_exit=True)
-    (print_json if as_json else print_summary)(outcomes)
+    outcomes = run_pipelines(pipelines, project, options, named=named, tables=tables, workers=workers, then_exit=True)
+    if as_json:
+        print_json(outcomes)
+    else:
+        print_summary(outcomes, {f"{name}.{table}" for name, its in (tables or {}).items() for table in its})
     status = exit_status(outcomes)
     if not options.dry_run and not pipelines[0].adhoc:
         with _only_warning():

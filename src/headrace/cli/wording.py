@@ -1,6 +1,6 @@
 """Counts, times and values as people read them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 _UNITS = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
@@ -8,6 +8,14 @@ _UNITS = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def are_held(tables: Sequence[str], shown: int = 5) -> str:
+    """A sentence that names the first few of these tables. Empty if there are none."""
+    if len(tables) < 2:
+        return "".join(f"{name} is held." for name in tables)
+    more = f" and {len(tables) - shown:,} more" if len(tables) > shown else ""
+    return f"{len(tables):,} tables are held: {', '.join(tables[:shown])}{more}."
 
 
 def ago(moment: datetime | None) -> str:

@@ -1,7 +1,7 @@
 """The project that a command works on, and its pipelines."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -90,18 +90,40 @@ class Workspace:
         with open_when_free(self.project, BRIEF_SECONDS) as cursor:
             yield cursor, survey(cursor, self.project, specs)
 
-    def select(self, names: Sequence[str]) -> list[type["Pipeline"]]:
-        """The pipelines with these names, or class names. All of them when there are no names."""
+    def health_of(self, word: str, healths: Sequence["Health"]) -> "Health":
+        """That of the pipeline or the table that `word` names."""
+        by_name = {each.name: each for each in reversed(healths)}  # the project's own, before one of `headrace load`
+        name, table = self._split(word, {name: each.has_tables for name, each in by_name.items()})
+        tables = {each.table: each for each in by_name[name].tables}
+        if table and table not in tables:
+            raise UsageError(f"{name} has no table {table!r}.", nearest(table, tables) or "It has not loaded any yet.")
+        return tables[table] if table else by_name[name]
+
+    def select(self, words: Sequence[str]) -> tuple[list[type["Pipeline"]], dict[str, tuple[str, ...]]]:
+        """The pipelines that the words name, or all. And by pipeline the named tables, unless it was named whole."""
         if not self.pipelines:
             raise UsageError(
                 f"{ENTRY_POINT} defines and imports no pipeline.", "Add a Pipeline with a `source` and an `into`."
             )
         by_name = {each.name: each for each in self.pipelines}
-        names = [self.name_of(name) for name in names]
-        for name in names:
-            if name not in by_name:
-                raise UsageError(f"There is no pipeline {name!r}.", nearest(name, self.names()))
-        return list(dict.fromkeys(by_name[name] for name in names)) or self.pipelines
+        has_tables = {spec.name: spec.source.has_several_tables for spec in self.specs()}
+        named: dict[str, tuple[str, ...]] = {}
+        for name, table in (self._split(word, has_tables) for word in words):
+            named[name] = (*named.get(name, ()), table)
+        pipelines = [by_name[name] for name in named] or self.pipelines
+        return pipelines, {name: tables for name, tables in named.items() if all(tables)}
+
+    def _split(self, word: str, has_tables: Mapping[str, bool]) -> tuple[str, str]:
+        """`app.customer` as a pipeline and a table, which is empty for a whole pipeline.
+
+        Either name may have dots, so the longest pipeline's name that fits is taken.
+        """
+        if (name := self.name_of(word)) in has_tables:
+            return name, ""
+        for dot in reversed([at for at, character in enumerate(word[:-1]) if character == "."]):
+            if has_tables.get(name := self.name_of(word[:dot])):
+                return name, word[dot + 1 :]
+        raise UsageError(f"There is no pipeline {word!r}.", nearest(word, has_tables))
 
 
 def _import(path: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""How a pipeline is doing, from the warehouse's records and its declaration."""
+"""How a pipeline and each of its tables are doing, from the warehouse's records and its declaration."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from typing import Literal
 from headrace.clients.postgres.connection import Cursor
 from headrace.contracts.ledger import Ledger, Owner
 from headrace.destinations.postgres.edits import rows_now
+from headrace.engine.held_tables import own_error
 from headrace.engine.history import is_stale
 from headrace.engine.turns import lock_path
 from headrace.pipeline.schedule import Schedule
@@ -16,16 +17,21 @@ from headrace.pipeline.spec import Spec
 from headrace.system.locks import is_locked
 from headrace.system.project import Project
 from headrace.warehouse import overview, runs
+from headrace.warehouse.last_read import last_read
 from headrace.warehouse.ledger import ledgers_of
 
-State = Literal["ok", "running", "never run", "stale", "skipped", "failed"]
+State = Literal["ok", "running", "never run", "stale", "skipped", "failed", "held", "left"]
+"""The last two are of one table of several."""
 
 
 @dataclass
 class Health:
+    """Of a pipeline, or of one `table` of its several."""
+
     owner: Owner
     spec: Spec | None
     """None for a table that `headrace load` fills, and outside a project."""
+    table: str = ""
     state: State = "never run"
     stale: bool = False
     problem: str = ""
@@ -33,8 +39,12 @@ class Health:
     last_success: datetime | None = None
     last_change: datetime | None = None
     next_due: datetime | None = None
-    ledgers: list[Ledger] = field(default_factory=list)
-    """One for each stream."""
+    destination: str | None = None
+    """None before the first load."""
+    ledger: Ledger | None = None
+    """A pipeline of several tables has none of its own."""
+    tables: list["Health"] = field(default_factory=list)
+    """By name, with those that have left the source and are still in the warehouse."""
     rejects: Counter[str] = field(default_factory=Counter)
     """The rows that are set aside now, by reason."""
     older_parts: int = 0
@@ -42,12 +52,33 @@ class Health:
 
     @property
     def name(self) -> str:
-        return self.owner.name
+        return f"{self.owner.name}.{self.table}" if self.table else self.owner.name
 
     @property
-    def ledger(self) -> Ledger | None:
-        """Of a pipeline that has just one."""
-        return self.ledgers[0] if len(self.ledgers) == 1 else None
+    def has_tables(self) -> bool:
+        return bool(self.tables or (self.spec and self.spec.source.has_several_tables and not self.table))
+
+    @property
+    def in_source(self) -> list["Health"]:
+        """The tables that the pipeline's own figures count."""
+        return [each for each in self.tables if each.state != "left"]
+
+    @property
+    def held(self) -> list["Health"]:
+        return [each for each in self.tables if each.state == "held"]
+
+    @property
+    def left(self) -> list["Health"]:
+        return [each for each in self.tables if each.state == "left"]
+
+    @property
+    def own_problem(self) -> str:
+        """The `problem`, without what the held tables say themselves."""
+        return own_error(self.problem, {each.name: each.problem for each in self.held})
+
+    @property
+    def ledgers(self) -> list[Ledger]:
+        return [each.ledger for each in (self, *self.in_source) if each.ledger]
 
     @property
     def rows(self) -> int | None:
@@ -60,7 +91,7 @@ class Health:
 
     @property
     def needs_attention(self) -> bool:
-        return self.state in ("failed", "skipped", "stale")
+        return self.state in ("failed", "skipped", "stale", "held")
 
     @property
     def notes(self) -> list[str]:
@@ -90,12 +121,61 @@ def _health(cursor: Cursor, project: Project, owner: Owner, spec: Spec | None) -
     health.last_success, health.last_change = status.last_success, status.last_change
     if spec and spec.schedule != Schedule() and status.last_attempt:
         health.next_due = spec.schedule.next_after(status.last_attempt)
-    ledgers = ledgers_of(cursor, owner, status.destination or "")
-    for ledger, rows in zip(ledgers, rows_now(cursor, ledgers), strict=True):
-        health.ledgers.append(replace(ledger, rows=rows))
-        health.rejects += Counter(overview.reject_counts(cursor, ledger.id))
-        health.older_parts += overview.parts_of_older_code(cursor, ledger.id, ledger.last_load.code)
+    loaded = _of_ledgers(cursor, health, ledgers_of(cursor, owner, status.destination or ""))
+    if loaded and not loaded[0].table:
+        [only] = loaded
+        health.ledger, health.destination = only.ledger, only.destination
+    else:
+        health.tables = _tables(cursor, health, loaded, status, was_cut_off)
+        health.destination = status.destination if loaded else None
+    for each in health.in_source if health.tables else loaded:
+        health.rejects += each.rejects
+        health.older_parts += each.older_parts
     return health
+
+
+def _of_ledgers(cursor: Cursor, pipeline: Health, ledgers: Sequence[Ledger]) -> list[Health]:
+    """What each destination holds. The number of queries does not grow with theirs, unless they were edited."""
+    rejects, older_parts = overview.reject_counts(cursor, ledgers), overview.parts_of_older_code(cursor, ledgers)
+    return [
+        Health(
+            pipeline.owner,
+            pipeline.spec,
+            ledger.stream,
+            last_change=ledger.changed_at,
+            destination=ledger.destination,
+            ledger=replace(ledger, rows=rows),
+            rejects=rejects[ledger.id],
+            older_parts=older_parts[ledger.id],
+        )
+        for ledger, rows in zip(ledgers, rows_now(cursor, ledgers), strict=True)
+    ]
+
+
+def _tables(
+    cursor: Cursor, pipeline: Health, loaded: Sequence[Health], status: runs.RunStatus, was_cut_off: bool
+) -> list[Health]:
+    """A table that is not behind is doing as its pipeline would without the held ones."""
+    read = last_read(cursor, pipeline.owner)
+    held = {name: each for name, each in read.behind.items() if each.error}
+    error = own_error(status.error, {f"{pipeline.name}.{name}": each.error for name, each in held.items()})
+    existing = overview.existing_tables(cursor, [each.ledger for each in loaded if each.ledger])
+    never_loaded = [Health(pipeline.owner, pipeline.spec, name) for name in held.keys() - {t.table for t in loaded}]
+    tables = []
+    for table in sorted([*loaded, *never_loaded], key=lambda each: each.table):
+        behind = read.behind.get(table.table)
+        table.last_success = behind.as_of if behind else read.at
+        own = status._replace(error=error, last_success=table.last_success)
+        if behind and not behind.error:
+            table.state = "left"
+        else:
+            table.stale, table.next_due = is_stale(pipeline.spec, own), pipeline.next_due
+            table.state, table.problem, table.way_on = (
+                ("held", behind.error, behind.way_on) if behind else _state_of(own, was_cut_off, table.stale)
+            )
+        if table.state != "left" or table.destination in existing:
+            tables.append(table)
+    return tables
 
 
 def _state_of(status: runs.RunStatus, was_cut_off: bool, stale: bool) -> tuple[State, str, str]:

@@ -3,6 +3,7 @@
 import secrets
 import sys
 import traceback
+from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
@@ -21,6 +22,8 @@ class Run:
     """None when Luigi's own command, or `luigi.build`, started the run."""
     named: tuple[str, ...] = ()
     """The pipelines that run whether or not they are due."""
+    tables: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By pipeline, its tables that were named. Without any, the whole pipeline was."""
     options: Options = field(default_factory=Options)
     workers: int | None = None
     """Sets the number of slots in a run that overlaps another. None if it needs no slots."""
@@ -28,10 +31,10 @@ class Run:
     """Each pipeline has a process in which nothing runs after it."""
 
     def options_for(self, name: str) -> Options:
-        """`--force` and the ways past the guards apply to the pipelines that were named, if any were."""
+        """`--force` and the ways past the guards apply to the pipelines and tables that were named, if any were."""
         if self.project and self.named and name not in self.named:
             return replace(Options(), dry_run=self.options.dry_run)
-        return self.options
+        return replace(self.options, tables=self.tables.get(name, self.options.tables))
 
 
 # Luigi makes and calls tasks with no argument for their run, so a task asks for that of the worker which is calling it.

@@ -1,7 +1,7 @@
 """Running pipelines side by side, and gathering what each did."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from importlib import import_module
@@ -35,14 +35,17 @@ def run_pipelines(
     options: Options,
     *,
     named: bool,
+    tables: Mapping[str, tuple[str, ...]] | None = None,
     workers: int | None = None,
     then_exit: bool = False,
 ) -> list[Outcome]:
     """Run these pipelines and what they come `after`. With `named` they run whether or not they are due.
 
+    `tables` has, by pipeline, the only tables that the `options` apply to.
     `then_exit` promises that this process does nothing with Arrow afterwards.
     """
-    run = Run(project=project, named=tuple(each.name for each in pipelines if named), options=options)
+    names = tuple(each.name for each in pipelines if named)
+    run = Run(project=project, named=names, tables=tables or {}, options=options)
     latest_run.set(run)
     Register.clear_instance_cache()
     receipts = Receipts(project, run.id)

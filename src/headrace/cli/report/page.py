@@ -21,6 +21,8 @@ from headrace.warehouse import overview, runs
 
 _RUNS_SHOWN = 60
 _REJECTS_SHOWN = 5
+_TABLES_UNFOLDED = 40
+"""Hundreds would bury the pipelines below them."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ def render(cursor: Cursor, healths: Sequence[Health], workspace: Workspace) -> s
         now=datetime.now(UTC),
         version=__version__,
         graph=graph,
+        tables_unfolded=_TABLES_UNFOLDED,
         sections={health.owner: _section(cursor, health) for health in healths},
         troubled=[health.name for health in healths if health.needs_attention],
         not_run=[health.name for health in healths if not health.last_success],
@@ -85,5 +88,5 @@ def _section(cursor: Cursor, health: Health) -> Section:
         loads[-1][1] if loads else None,
         [chart for chart in charts if chart.marks] if loads else [],
         profiles(cursor, loads, health.ledger) if health.ledger else [],
-        overview.reject_samples(cursor, health.ledger.id, _REJECTS_SHOWN) if health.ledger else [],
+        overview.reject_samples(cursor, health.ledgers, _REJECTS_SHOWN) if health.rejected else [],
     )

@@ -34,13 +34,14 @@ class Profile(NamedTuple):
 
 
 def profiles(cursor: Cursor, loads: Sequence[tuple[datetime, Outcome]], ledger: Ledger) -> list[Profile]:
-    """The table's profile, unless the last load read every row, and then the last load's profile.
+    """The table's profile, unless the last load profiled every row, and then the last load's profile.
 
     A mirror's changed parts are an arbitrary subset, so only its full loads are shown and compared.
+    A load that passes COPY's bytes through has no profile.
     """
     is_mirror = MODES[ledger.last_load.mode].equals_source
     found = []
-    if loads and not (is_mirror and loads[-1][1].complete):
+    if loads and not (is_mirror and loads[-1][1].complete and loads[-1][1].profile):
         now, earlier = table_profile(cursor, ledger.destination)
         if now:
             subject = f"the whole table, {counted(now[0]['rows'], 'row')}"
