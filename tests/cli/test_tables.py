@@ -206,3 +206,16 @@ def test_more_tables_take_no_more_queries(headrace, source, warehouse, tmp_path)
     few = round_trips()
     source.execute("".join(f"CREATE TABLE t{number} AS SELECT 1 id;" for number in range(10)))
     assert round_trips() == few > 0
+
+
+def test_a_held_table_stays_held_under_a_new_name_and_a_typo_runs_nothing(project, source, warehouse):
+    source.execute("CREATE TABLE orders AS SELECT 1 AS id, 2 AS amount")
+    project.declare("class App(Pipeline): source, into = Database(tables='*'), Schema('app')")
+    project.cli("run")
+    typo = project.cli("run", "app.order")
+    assert (typo.returncode, typo.stderr) == (2, "Error: app has no table 'order'. Did you mean 'orders'?\n")
+    warehouse.execute("CREATE VIEW amounts AS SELECT amount FROM app.orders")
+    source.execute("ALTER TABLE orders DROP amount; ALTER TABLE orders RENAME TO sales")
+    project.cli("run")
+    [app] = json.loads(project.cli("status", "--json").stdout)["pipelines"]
+    assert [(each["pipeline"], each["state"], each["rows"]) for each in app["tables"]] == [("app.sales", "held", 1)]

@@ -60,8 +60,8 @@ class Server:
     HEADRACE_TEST_SERVER gives every server unusual settings, or a pooler that leaves nothing of a session.
     """
 
-    def __init__(self, settings="fsync = off", standby_of=None):
-        major = os.environ.get("HEADRACE_TEST_POSTGRES")
+    def __init__(self, settings="fsync = off", standby_of=None, major=None):
+        major = major or os.environ.get("HEADRACE_TEST_POSTGRES")
         self.programs = find_programs(int(major) if major else None)
         self.folder = Path(tempfile.mkdtemp(prefix="headrace-test-", dir="/tmp"))
         self.data = self.folder / "data"

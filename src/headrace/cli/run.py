@@ -54,6 +54,11 @@ def run(workspace: Workspace, /, names: tuple[str, ...], **options: Any) -> None
     """
     workspace.require_project()
     pipelines, tables = workspace.select(names)
+    if tables:
+        with workspace.surveyed() as (_, healths):
+            for health in (each for each in healths if each.tables):  # before its first run, any name may be right
+                for table in tables.get(health.name, ()):
+                    workspace.health_of(f"{health.name}.{table}", healths)
     run_and_exit(workspace, pipelines, named=bool(names), tables=tables, **options)
 
 

@@ -157,13 +157,15 @@ def _tables(
 ) -> list[Health]:
     """A table that is not behind is doing as its pipeline would without the held ones."""
     read = last_read(cursor, pipeline.owner)
-    held = {name: each for name, each in read.behind.items() if each.error}
-    error = own_error(status.error, {f"{pipeline.name}.{name}": each.error for name, each in held.items()})
+    held = {address: each for address, each in read.behind.items() if each.error}
+    error = own_error(status.error, {f"{pipeline.name}.{each.stream}": each.error for each in held.values()})
     existing = overview.existing_tables(cursor, [each.ledger for each in loaded if each.ledger])
-    never_loaded = [Health(pipeline.owner, pipeline.spec, name) for name in held.keys() - {t.table for t in loaded}]
+    by_address = {address: Health(pipeline.owner, pipeline.spec) for address in held}  # some have never loaded
+    by_address |= {str(each.destination): each for each in loaded}
     tables = []
-    for table in sorted([*loaded, *never_loaded], key=lambda each: each.table):
-        behind = read.behind.get(table.table)
+    for address, table in by_address.items():
+        behind = read.behind.get(address)
+        table.table = behind.stream if behind else table.table
         table.last_success = behind.as_of if behind else read.at
         own = status._replace(error=error, last_success=table.last_success)
         if behind and not behind.error:
@@ -175,7 +177,7 @@ def _tables(
             )
         if table.state != "left" or table.destination in existing:
             tables.append(table)
-    return tables
+    return sorted(tables, key=lambda each: each.table)
 
 
 def _state_of(status: runs.RunStatus, was_cut_off: bool, stale: bool) -> tuple[State, str, str]:

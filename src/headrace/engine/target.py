@@ -68,7 +68,8 @@ class Target:
     def may_have_changed(self) -> bool:
         fingerprint = self.stream.fingerprint()
         self._stamp = fingerprint and digest(fingerprint, self.code)
-        return not (self._stamp and self._stamp == self.ledger.stamp and self.condition == "intact")
+        is_intact = self.condition == "intact" and self.name == self.ledger.stream
+        return not (is_intact and self._stamp and self._stamp == self.ledger.stamp)
 
     def list_parts(self, parts_of: Callable[[Ledger], Mapping[str, Part]]) -> None:
         self._loaded = Loaded(self.ledger, parts_of(self.ledger), self.condition)
@@ -86,6 +87,11 @@ class Target:
         self._entry, self._read = None, ()
         guard_other_path(self.context, self.plan, self.stream.info)
         guard_whole_rows(self.context, self.plan)
+
+    @property
+    def changes_ledger(self) -> bool:
+        """A stream's name gets its schema when another table of that name appears."""
+        return self.plan.changes_ledger or (bool(self.ledger.owner) and self.name != self.ledger.stream)
 
     def mark_unfinished(self, notes: Mapping[str, Any]) -> None:
         """Commit at once that a destination outside the transaction is about to be written. The load overwrites this.

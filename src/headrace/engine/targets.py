@@ -14,7 +14,7 @@ from headrace.destinations.base import DestinationGroup
 from headrace.engine.failures import describe
 from headrace.engine.stored_values import protect_stored
 from headrace.engine.target import Target
-from headrace.errors import HeadraceError, UsageError, nearest
+from headrace.errors import HeadraceError
 from headrace.pipeline.spec import Spec
 from headrace.settings import redact
 from headrace.warehouse.last_read import Behind, LastRead, last_read, record_read
@@ -44,9 +44,6 @@ class Targets:
         streams = session.streams(Earlier(self._ledgers, self._last.state, urgent))
         self.all = self._of_group(spec.into, streams) if isinstance(spec.into, DestinationGroup) else self._of(streams)
         self.listed: list[Target] = []
-        names = [each.name for each in self.all if each.name]
-        for name in (each for each in context.options.tables if each not in names):
-            raise UsageError(f"{spec.name} has no table {name!r}.", nearest(name, names))
 
     def _of(self, streams: Sequence[Stream]) -> list[Target]:
         [stream] = streams
@@ -160,10 +157,10 @@ class Targets:
     def finish(self) -> None:
         """Tell the streams of the commit, and record what the next run and `status` need."""
         context, last = self._context, self._last
-        behind = {each.stream: Behind(last.at) for each in self._left}
-        for name in behind:
-            if name not in last.behind or last.behind[name].error:
-                context.note(f"{name} has left the source, and keeps its last rows.")
+        behind = {each.destination: Behind(each.stream, last.at) for each in self._left}
+        for address, table in behind.items():
+            if address not in last.behind or last.behind[address].error:
+                context.note(f"{table.stream} has left the source, and keeps its last rows.")
         if context.options.dry_run:
             return
         for target in self.loadable:
@@ -173,7 +170,9 @@ class Targets:
         for target in self.all:
             if error := target.error:
                 as_of = last.at if target.ledger.owner else None
-                behind[target.name] = Behind(as_of, redact(error.problem), redact(error.way_on))
+                behind[target.ledger.destination] = Behind(
+                    target.name, as_of, redact(error.problem), redact(error.way_on)
+                )
         behind |= {
             name: now._replace(as_of=last.behind[name].as_of) for name, now in behind.items() if name in last.behind
         }

@@ -24,7 +24,7 @@ def commit_loads(context: Context, targets: Targets, loads: "Sequence[Load]") ->
     into, changes = targets.into, [(each.into, each.change) for each in _unheld(loads)]
     if changes:
         into.before_all(changes) if isinstance(into, DestinationGroup) else into.before_transaction(changes[0][1])
-    if not (changing := [each for each in targets.loadable if each.plan.changes_ledger]):
+    if not (changing := [each for each in targets.loadable if each.changes_ledger]):
         yield
         return
     read = [each.ledger for each in targets.all]

@@ -13,6 +13,7 @@ from headrace.warehouse.runs import NO_WAIT
 class Behind(NamedTuple):
     """One table of several that is held or, if it has no `error`, has left the source."""
 
+    stream: str
     as_of: datetime | None
     """When it last equalled the source. None if it has never loaded."""
     error: str = ""
@@ -25,7 +26,7 @@ class LastRead(NamedTuple):
     state: Any = None
     at: datetime | None = None
     behind: Mapping[str, Behind] = {}
-    """By the stream's name."""
+    """By destination."""
 
 
 def last_read(cursor: Cursor, owner: Owner) -> LastRead:
@@ -35,7 +36,10 @@ def last_read(cursor: Cursor, owner: Owner) -> LastRead:
         owner,
     )
     stamp, state, at, behind = cursor.fetchone() or LastRead()
-    tables = {name: Behind(at and datetime.fromisoformat(at), *rest) for name, (at, *rest) in (behind or {}).items()}
+    tables = {
+        destination: Behind(stream, as_of and datetime.fromisoformat(as_of), *rest)
+        for destination, (stream, as_of, *rest) in (behind or {}).items()
+    }
     return LastRead(stamp, state, at, tables)
 
 

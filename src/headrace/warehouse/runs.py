@@ -114,8 +114,8 @@ def forget_profiles(cursor: Cursor, owner: Owner, columns: list[str]) -> None:
 
 
 def history(cursor: Cursor, owner: Owner) -> list[tuple[datetime, Outcome]]:
-    """The kept runs that loaded or failed, oldest first."""
+    """The kept runs that loaded or failed, oldest first, without their `tables`."""
     cursor.execute(
-        "SELECT started_at, outcome FROM headrace.runs WHERE (pipeline, adhoc) = (%s, %s) ORDER BY id", owner
+        "SELECT started_at, outcome - 'tables' FROM headrace.runs WHERE (pipeline, adhoc) = (%s, %s) ORDER BY id", owner
     )
     return [(started, Outcome(**outcome)) for started, outcome in cursor.fetchall()]

@@ -1,13 +1,15 @@
 """Every PostgreSQL type arrives with its value and its type, also through pandas."""
 
 import json
+import os
 from decimal import Decimal
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace import Database, Table, rowwise
+from headrace import Database, Schema, Table, rowwise
+from support.postgres import Server
 
 TEXT = st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"]), max_size=12) | st.sampled_from(
     ["", "\\N", "\\.", "\r\n", "\t\\t", "NULL", '"', "\ufeff", "\b\f\v"]
@@ -108,6 +110,52 @@ def test_every_type_round_trips(project, source, warehouse, transform):
     round_trip()
 
 
+@pytest.fixture
+def other_warehouse(project, warehouse):
+    """Where the tests run on the oldest version or the newest, one of the other."""
+    if not (major := {"14": 18, "18": 14}.get(os.environ.get("HEADRACE_TEST_POSTGRES"))):
+        yield warehouse
+        return
+    server = Server(major=major)
+    database = server.create_database()
+    os.environ["WAREHOUSE_URL"] = database.url
+    yield database
+    server.remove()
+
+
+def test_every_type_is_copied_and_updated_in_a_table_of_its_own(project, source, other_warehouse):
+    """One column that needs COPY's text would make all of a table's go as text."""
+    source.execute("".join(map("CREATE TABLE {} (id int PRIMARY KEY, a {});".format, COLUMNS, TYPES)))
+    values = " UNION ALL ".join(f"SELECT '{name}', id, a::text FROM {{0}}.{name}" for name in COLUMNS)
+
+    @settings(max_examples=6)
+    @given(ROWS)
+    def round_trip(rows):
+        statement = "".join(
+            f"DELETE FROM {name}; INSERT INTO {name} VALUES " + ", ".join(["%s"] * len(rows)) + ";" for name in COLUMNS
+        )
+        source.execute(statement, [pair for column in zip(*rows, strict=True) for pair in enumerate(column)])
+        project.load(Database(tables="*"), Schema("app"))
+        assert set(other_warehouse.rows(values.format("app"))) == set(source.rows(values.format("public")))
+
+    round_trip()
+    assert [other_warehouse.types(f"app.{name}")["a"] for name in COLUMNS] == list(TYPES)
+    forced = project.load(Database(tables="*"), Schema("app"), force=True)
+    assert (forced.read > 0, forced.tables) == (True, [])
+
+
+def test_what_only_a_newer_server_has_arrives_in_an_older_one_or_holds_its_table(project, source, other_warehouse):
+    if int(source.value("SHOW server_version_num")) < 180_000:
+        pytest.skip("it needs PostgreSQL 18")
+    source.execute("""
+        CREATE TABLE a (id int PRIMARY KEY, rounded numeric(5,-2), twice int GENERATED ALWAYS AS (id * 2) VIRTUAL);
+        INSERT INTO a VALUES (1, 1234); CREATE TABLE b AS SELECT 'infinity'::interval AS span
+    """)
+    outcome = project.run(Database(tables="*"), Schema("app"))
+    assert other_warehouse.texts("app.a") == [("1", "1200", "2")]
+    assert outcome.error.startswith("t.b: ") and '"infinity"' in outcome.error
+
+
 def test_every_type_survives_a_new_name(project, source, warehouse):
     source.execute(f"CREATE TABLE t ({', '.join(f'{name} {sql}' for name, sql in zip(COLUMNS, TYPES, strict=True))})")
     renamed = rowwise(lambda rows: rows.add_prefix("x_").reset_index(drop=True))
@@ -159,12 +207,15 @@ def test_s3_s4_s19_awkward_values(project, source, warehouse, transform):
         ("jsonb", "1.0", "1.00"),
     ],
 )
-@pytest.mark.parametrize("into", [Table("t"), Table("t", mode="merge", key="id")], ids=["mirror", "merge"])
+@pytest.mark.parametrize(
+    "into", [Table("t"), Table("t", mode="merge", key="id"), Schema("public")], ids=["mirror", "merge", "keyed"]
+)
 def test_values_that_postgresql_hashes_alike_are_told_apart(project, source, warehouse, into, sql, before, after):
-    source.execute(f"CREATE TABLE t (id int, a {sql}); INSERT INTO t VALUES (1, %s)", [before])
-    project.load(Database("t"), into)
+    source.execute(f"CREATE TABLE t (id int PRIMARY KEY, a {sql}); INSERT INTO t VALUES (1, %s)", [before])
+    declared = Database(tables="t") if isinstance(into, Schema) else Database("t")
+    project.load(declared, into)
     source.execute("UPDATE t SET a = %s", [after])
-    project.load(Database("t"), into)
+    project.load(declared, into)
     assert warehouse.texts("t") == source.texts("t")
 
 

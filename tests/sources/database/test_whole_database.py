@@ -43,9 +43,8 @@ def held(outcome):
 
 
 def behind(warehouse):
-    return {
-        name: bool(error) for name, (_, error, _) in warehouse.value("SELECT behind FROM headrace.pipelines").items()
-    }
+    recorded = warehouse.value("SELECT behind FROM headrace.pipelines")
+    return {name: bool(error) for name, _, error, _ in recorded.values()}
 
 
 @pytest.fixture

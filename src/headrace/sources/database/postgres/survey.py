@@ -69,9 +69,14 @@ class Survey:
         found = self.snapshot.step(
             Locks(), USE_OURS, lambda: catalog.describe(self.snapshot.cursor, [*wanted.values()])
         )
-        tables = {stream: table for stream, table in zip(wanted, found, strict=True) if table}
-        for stream in wanted.keys() - tables:
-            stream.error = TableChanged(f"{wanted[stream]} was dropped as the run began.", "The next run will go on.")
+        tables = {}
+        for (stream, listed), table in zip(wanted.items(), found, strict=True):
+            # What is protected in one of several tables was decided by its identity.
+            if table and (table.identity == listed.identity or not self.request.tables):
+                tables[stream] = table
+            else:
+                problem = f"{listed} was dropped or replaced as the run began."
+                stream.error = TableChanged(problem, "The next run will try again.")
         for stream, table in tables.items():
             self._choose(stream, wanted[stream]._replace(identity=table.identity), table.root.columns)
         if len(tables) == len(wanted):
