@@ -10,7 +10,6 @@ source. After each kill the mirror must be a state that the source has had.
 import argparse
 import os
 import random
-import signal
 import sys
 import threading
 import time
@@ -18,7 +17,7 @@ from collections import Counter
 from contextlib import suppress
 
 import psycopg2
-from harness import Bench
+from harness import Bench, kill_run
 
 from headrace import Database
 from support.project import Folder
@@ -95,12 +94,9 @@ def soak(bench, runs, kills, seed):
     for event in events:
         before = warehouse.rows(CONTENT)
         if event == "kill":
-            process = project.start("run", "--allow-shrink", start_new_session=True)
-            time.sleep(length * chance.uniform(0.25, 0.95))
-            os.killpg(process.pid, signal.SIGKILL)
-            process.communicate()
-            seen["kills" if process.returncode < 0 else "runs that ended before their kill"] += 1
-            if process.returncode >= 0:
+            was_killed = kill_run(project, length * chance.uniform(0.25, 0.95), "--allow-shrink")
+            seen["kills" if was_killed else "runs that ended before their kill"] += 1
+            if not was_killed:
                 events.append("kill")
         else:
             if chance.random() < 0.05:

@@ -1,6 +1,6 @@
 """dlt with its fastest settings: Arrow in, and Parquet through ADBC out.
 
-python with_dlt.py file|folder|table|cursor INPUT [AMOUNT_COLUMN LABEL_COLUMN]
+python with_dlt.py file|folder|table|cursor|database|database-cursor INPUT [AMOUNT_COLUMN LABEL_COLUMN]
 """
 
 import os
@@ -48,23 +48,49 @@ def from_folder():
     return filesystem(place, "*.csv", incremental=dlt.sources.incremental("modification_date")) | parse
 
 
+def fastest_reading():
+    url = os.environ["SOURCE_URL"]
+    return {
+        "credentials": url.replace("postgresql:", "postgresql+psycopg2:", 1),
+        "chunk_size": 100_000,
+        "backend": "connectorx",
+        "backend_kwargs": {"conn": url, "return_type": "arrow_stream"},
+    }
+
+
+def cursor_or_reload():
+    if kind.endswith("cursor"):
+        return {"incremental": dlt.sources.incremental("id")}
+    return {"write_disposition": "replace"}
+
+
 def from_table():
     from dlt.sources.sql_database import sql_table
 
-    url = os.environ["SOURCE_URL"]
-    table = sql_table(
-        url.replace("postgresql:", "postgresql+psycopg2:", 1),
-        place,
-        chunk_size=100_000,
-        backend="connectorx",
-        backend_kwargs={"conn": url, "return_type": "arrow_stream"},
-        **({"incremental": dlt.sources.incremental("id")} if kind == "cursor" else {"write_disposition": "replace"}),
-    )
+    table = sql_table(table=place, **fastest_reading(), **cursor_or_reload())
     table.apply_hints(table_name="loaded")
     return table
 
 
-resource = {"file": from_file, "folder": from_folder, "table": from_table, "cursor": from_table}[kind]()
+def arrays_as_json(query, table):
+    """dlt makes a JSON column of an array, and then cannot load Arrow's lists into it."""
+    from sqlalchemy import ARRAY, func
+
+    columns = [func.to_json(each).label(each.name) if isinstance(each.type, ARRAY) else each for each in table.columns]
+    return query.with_only_columns(*columns)
+
+
+def from_database():
+    from dlt.sources.sql_database import sql_database
+
+    database = sql_database(schema=place, query_adapter_callback=arrays_as_json, **fastest_reading())
+    for table in database.resources.values():
+        table.apply_hints(**cursor_or_reload())
+    return database.parallelize()
+
+
+readers = {"file": from_file, "folder": from_folder, "table": from_table, "cursor": from_table}
+resource = readers.get(kind, from_database)()
 if work_columns:
     resource.add_map(worked)
 warehouse = dlt.destinations.postgres(os.environ["WAREHOUSE_URL"])
