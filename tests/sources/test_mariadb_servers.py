@@ -10,7 +10,7 @@ import pytest
 from headrace import Database, Export, Table
 from headrace.clients.postgres.address import Address
 from headrace.errors import HeadraceError, NoConnectionFree
-from headrace.sources.database.sqlalchemy.connection import reading
+from headrace.sources.database.sqlalchemy.connection import connected
 from support.mariadb import PASSWORD, MariaDb
 
 
@@ -46,7 +46,7 @@ def insert_in_utc(mariadb, rows):
 
 def ask(project, query):
     """The first row, on a connection such as a run's."""
-    with reading(Address.of("source"), project.root) as connection:
+    with connected(Address.of("source"), project.root) as connection:
         return tuple(connection.exec_driver_sql(query).all()[0])
 
 
@@ -189,7 +189,7 @@ def test_a_time_limit_that_stays_is_named(project, mariadb):
 
 def test_a_user_at_its_limit_of_connections_must_wait(project, mariadb, guest):
     mariadb.execute("ALTER USER guest WITH MAX_USER_CONNECTIONS 1")
-    with reading(Address.of("source"), project.root), pytest.raises(NoConnectionFree, match="max_user_connections"):
+    with connected(Address.of("source"), project.root), pytest.raises(NoConnectionFree, match="max_user_connections"):
         ask(project, "SELECT 1")
 
 

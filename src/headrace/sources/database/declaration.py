@@ -112,10 +112,10 @@ class Database(Source):
             info = replace(info, sample_for=setting_name(self.connection))
             allow_sample(info.sample_for)
             address = sample_address(context, self.sample)
-        if not address.is_postgres:
-            from headrace.sources.database.sqlalchemy import SqlAlchemyReader
-
-            return SqlAlchemyReader(info, address, self.table, self.query, tuple(self.exclude), context)
         choice = TableChoice(tuple(self.tables), tuple(self.skip)) if self.tables else None
         request = Request(info, address, self.table, self.query, choice, self.column_rules())
+        if not address.is_postgres:
+            from headrace.sources.database.sqlalchemy import SqlAlchemySession
+
+            return SqlAlchemySession(request, context)
         return PostgresSession(request, WAREHOUSE if is_warehouse else "the source database", context)

@@ -74,14 +74,13 @@ class TableChoice(NamedTuple):
         return _with_history(taken, info, earlier.ledgers), sorted(matched)
 
     def missing(self, found: Iterable[SourceTable], ledgers: Iterable[Ledger]) -> list[SourceTable]:
-        """The tables that were loaded and are still wanted, but are not among `found`."""
+        """The tables that were loaded and that `tables` still matches, but that are not among `found`.
+
+        Skipped ones count, so that `skip` can name a table which has become hidden.
+        """
         loaded = {SourceTable(*each.stream_state["names"][-1]) for each in ledgers if each.stream_state}
-        return [
-            table
-            for table in sorted(loaded - {SourceTable(*each[:2]) for each in found})
-            if any(_takes(each, table) for each in self.tables)
-            and not any(matches(each, *table[:2]) for each in self.skip)
-        ]
+        gone = loaded - {SourceTable(*each[:2]) for each in found}
+        return [table for table in sorted(gone) if any(_takes(each, table) for each in self.tables)]
 
 
 def _takes(pattern: str, table: SourceTable) -> bool:

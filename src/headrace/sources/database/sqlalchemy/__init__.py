@@ -1,5 +1,5 @@
 """Databases other than PostgreSQL, through SQLAlchemy."""
 
-from headrace.sources.database.sqlalchemy.reader import SqlAlchemyReader
+from headrace.sources.database.sqlalchemy.session import SqlAlchemySession
 
-__all__ = ["SqlAlchemyReader"]
+__all__ = ["SqlAlchemySession"]

@@ -15,7 +15,6 @@ from headrace.clients.postgres.address import Address
 from headrace.errors import HeadraceError, UsageError
 from headrace.sources.database.sqlalchemy import mysql
 from headrace.sources.database.sqlalchemy.errors import explained, without_tls
-from headrace.sources.database.sqlalchemy.isolation import begin_snapshot
 from headrace.sources.database.sqlalchemy.pymysql_options import pymysql_options
 from headrace.system.extras import not_installed
 
@@ -23,11 +22,10 @@ _PACKAGES = {"MySQLdb": "mysqlclient", "mysql": "mysql-connector-python", "cx_Or
 
 
 @contextmanager
-def reading(address: Address, root: Path) -> Iterator[Connection]:
+def connected(address: Address, root: Path) -> Iterator[Connection]:
     """Nothing done in the block is ever committed. A relative path in the URL starts at `root`."""
-    url = _url(address)
-    level = url.normalized_query.get("isolation_level", [None])[-1]
-    engine, arguments = _engine(url.difference_update_query(["isolation_level"]), level, address, root)
+    url = _url(address).difference_update_query(["isolation_level"])
+    engine, arguments = _engine(url, chosen_level(address), address, root)
     connection = None
     try:
         with warnings.catch_warnings(action="ignore", category=SAWarning), _connect(engine, address) as connection:
@@ -35,20 +33,25 @@ def reading(address: Address, root: Path) -> Iterator[Connection]:
             try:
                 if "ssl" in arguments and not isinstance(getattr(driver, "_sock", None), ssl.SSLSocket):
                     raise without_tls(address.setting)  # older versions of PyMySQL silently connect without TLS
-                begin_snapshot(connection, address.setting, level)
                 yield connection
                 mysql.restore_session(connection)
             except BaseException as error:
-                if isinstance(error, DBAPIError) and not connection.invalidated:  # the statement is over
+                unread = getattr(driver, "_result", None)
+                is_read = unread and isinstance(error, HeadraceError) and not unread.unbuffered_active
+                if (is_read or isinstance(error, DBAPIError)) and not connection.invalidated:  # the statement is over
                     with suppress(SQLAlchemyError):
                         mysql.restore_session(connection)
-                if unread := getattr(driver, "_result", None):  # otherwise PyMySQL would read from a closed socket
+                if unread:  # otherwise PyMySQL would read from a closed socket
                     unread.unbuffered_active = False
                 connection.invalidate()  # a rollback would first read the rest of the result
                 raise
     except (SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
-        is_mysql = engine.name in mysql.DIALECTS
-        raise explained(error, address.setting, is_mysql=is_mysql, is_connected=connection is not None) from None
+        raise explained(error, address.setting, engine.name, is_connected=connection is not None) from None
+
+
+def chosen_level(address: Address) -> str | None:
+    """The level of isolation that the URL names."""
+    return _url(address).normalized_query.get("isolation_level", [None])[-1]
 
 
 def _url(address: Address) -> URL:

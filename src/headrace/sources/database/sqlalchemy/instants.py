@@ -4,10 +4,21 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
+
 from headrace.errors import HeadraceError
 from headrace.sources.database.sqlalchemy.mysql import REPEATED_HOUR
 
 _ORACLE_ZONED = ("DB_TYPE_TIMESTAMP_TZ", "DB_TYPE_TIMESTAMP_LTZ")
+
+
+def is_instant(type_: object, dialect: str) -> bool:
+    """Whether the type has a time zone. `local_timezone` is Oracle's, and DATETIMEOFFSET is SQL Server's."""
+    if not isinstance(type_, sa.DateTime) or dialect == "sqlite":
+        return False
+    has_zone = type_.timezone or getattr(type_, "local_timezone", False)
+    return has_zone or isinstance(type_, mysql.TIMESTAMP) or type_.__visit_name__ == "DATETIMEOFFSET"
 
 
 def oracle_instant(value: str) -> str:

@@ -25,6 +25,8 @@ class Kind:
     sql: str = ""
     from_text: bool = False
     """Whether it also takes ISO text, as SQLite keeps its dates."""
+    name: str = ""
+    """For a kind that values can decide, what the ledger calls it."""
 
     def field(self, name: str) -> pa.Field:
         return types.text_field(name, self.sql) if self.sql else pa.field(name, self.type)
@@ -71,31 +73,43 @@ def _text(value: object) -> str:
     return "\\x" + value.hex() if isinstance(value, bytes) else plain_text(value)
 
 
+def _bits(value: bytes) -> str:
+    return str(int.from_bytes(value))
+
+
+def _hashed_text(value: object) -> str:
+    """The float 7.0 is written as the integer 7 is, so that their digests join."""
+    if isinstance(value, float):
+        return _number(value).removesuffix(".0")
+    return to_json(value) if isinstance(value, dict | list) else _text(value)
+
+
 def numeric(precision: int | None = None, scale: int | None = None) -> Kind:
     sql = "numeric" if precision is None or scale is None else f"numeric({precision},{scale})"
-    return Kind(pa.string(), (int, float, Decimal), _number, sql)
+    return Kind(pa.string(), (int, float, Decimal), _number, sql, name=sql)
 
 
 BOOLEAN = Kind(pa.bool_(), (bool, int), _boolean)
-INTEGER = Kind(pa.int64(), (int,))
+INTEGER = Kind(pa.int64(), (int,), name="integer")
 REAL = Kind(pa.float32(), (float,))
-DOUBLE = Kind(pa.float64(), (float,))
-DATE = Kind(pa.date32(), (date,), from_text=True)
-TIMESTAMP = Kind(types.TIMESTAMP, (datetime,), _naive, from_text=True)
-INSTANT = Kind(types.TIMESTAMP_UTC, (datetime,), _zoned, from_text=True)
-TIME = Kind(pa.time64("us"), (time,), _naive)
-INTERVAL = Kind(pa.duration("us"), (timedelta,))
-BYTES = Kind(pa.binary(), (bytes, bytearray))
-TEXT = Kind(pa.string(), (str,))
-ANY_AS_TEXT = Kind(pa.string(), (object,), _text)
+DOUBLE = Kind(pa.float64(), (float,), name="double")
+DATE = Kind(pa.date32(), (date,), from_text=True, name="date")
+TIMESTAMP = Kind(types.TIMESTAMP, (datetime,), _naive, from_text=True, name="timestamp")
+INSTANT = Kind(types.TIMESTAMP_UTC, (datetime,), _zoned, from_text=True, name="instant")
+TIME = Kind(pa.time64("us"), (time,), _naive, name="time")
+INTERVAL = Kind(pa.duration("us"), (timedelta,), name="interval")
+BYTES = Kind(pa.binary(), (bytes, bytearray), name="bytes")
+TEXT = Kind(pa.string(), (str,), name="text")
+ANY_AS_TEXT = Kind(pa.string(), (object,), _text, name="any")
+NO_VALUES = Kind(pa.null(), (), name="null")
 
 BITS = Kind(pa.int64(), (bytes,), int.from_bytes)
-LONG_BITS = Kind(pa.string(), (bytes,), lambda bits: str(int.from_bytes(bits)), "numeric(20,0)")
+LONG_BITS = Kind(pa.string(), (bytes,), _bits, "numeric(20,0)")
 
-BY_VALUES = (
-    Kind(pa.null(), ()),
+_FALLBACKS = (
+    NO_VALUES,
     TEXT,
-    Kind(pa.bool_(), (bool,)),
+    Kind(pa.bool_(), (bool,), name="boolean"),
     INTEGER,
     DOUBLE,
     numeric(),
@@ -105,8 +119,18 @@ BY_VALUES = (
     TIME,
     INTERVAL,
     BYTES,
-    Kind(pa.string(), (UUID,), str, "uuid"),
-    Kind(pa.string(), (dict, list), to_json, "jsonb"),
+    Kind(pa.string(), (UUID,), str, "uuid", name="uuid"),
+    Kind(pa.string(), (dict, list), to_json, "jsonb", name="json"),
     ANY_AS_TEXT,
 )
+BY_VALUES = {kind.name: kind for kind in _FALLBACKS}
 """The fallback kinds, for a column with no declared type, or with values that its type does not hold."""
+
+
+def to_hash(declared: Sequence[Kind]) -> Kind:
+    """The kind of a column that will be hashed. A value's text must not depend on the column's other values."""
+    return (
+        Kind(pa.string(), (bytes,), _bits)
+        if BITS in declared or LONG_BITS in declared
+        else Kind(pa.string(), (object,), _hashed_text)
+    )

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -50,13 +49,9 @@ _BIT = 16
 class Statements:
     connection: sa.Connection
 
-    def for_table(self, schema: str, table: str, columns: dict[str, Any]) -> str:
+    def for_table(self, schema: str, table: str, columns: dict[str, Any], *, is_view: bool) -> str:
         """The statement that reads a table. `columns` maps each name to its type."""
-        in_doubt = (
-            not self._is_mariadb
-            and any(isinstance(type_, mysql.TIMESTAMP) for type_ in columns.values())
-            and table.lower() in map(str.lower, sa.inspect(self.connection).get_view_names(schema or None))
-        )
+        in_doubt = is_view and not self._is_mariadb
         values = [self._lossless(_quoted(name), type_, in_doubt) for name, type_ in columns.items()]
         source = ".".join(_quoted(piece) for piece in (schema, table) if piece)
         return _unlimited(f"SELECT {', '.join(values)} FROM {source}")
@@ -111,19 +106,21 @@ class Statements:
     def _is_mariadb(self) -> bool:
         return bool(getattr(self.connection.dialect, "is_mariadb", False))
 
-    @cached_property
+    @property
     def _time_zone(self) -> str:
         zone = "SELECT IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone) LIMIT 1"
-        return str(self.connection.exec_driver_sql(zone).scalar())
+        if "time_zone" not in (known := self.connection.info):
+            known["time_zone"] = self.connection.exec_driver_sql(zone).scalar()
+        return str(known["time_zone"])
 
 
-def begin_read_only(connection: sa.Connection, *, keeps_level: bool) -> None:
+def begin_read_only(connection: sa.Connection, *, keeps_level: bool, at_once: bool) -> None:
     row_limit = connection.exec_driver_sql("SELECT @@sql_select_limit LIMIT 1").scalar()
-    if row_limit != _ALL_ROWS:  # the limit would truncate both the rows and the list of a view's columns
+    if row_limit != _ALL_ROWS:  # the limit would truncate the rows
         _change_session(connection, f"sql_select_limit = {_ALL_ROWS}", f"sql_select_limit = {row_limit}")
     if not keeps_level:  # without SESSION, this is for the next transaction alone
         connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-    connection.exec_driver_sql("START TRANSACTION READ ONLY")
+    connection.exec_driver_sql("START TRANSACTION READ ONLY" + ", WITH CONSISTENT SNAPSHOT" * at_once)
 
 
 def _change_session(connection: sa.Connection, setting: str, undo: str) -> None:
@@ -166,6 +163,11 @@ def _limited(query: str, rows: int) -> str:
     body = _LOCKING.sub("", query)
     limit = f"FETCH FIRST {rows} ROWS ONLY" if _OFFSET.search(body) else f"LIMIT {rows}"
     return f"{body}\n{limit} {query[len(body) :]}"
+
+
+def in_full(query: str) -> str:
+    """A plain SELECT, free of the server's limits on rows and on time."""
+    return _unlimited(_limited(query, _ALL_ROWS))
 
 
 def _unlimited(query: str) -> str:
