@@ -187,6 +187,19 @@ def test_protected_columns_are_nowhere_and_cannot_slip_in_under_a_new_name(proje
     assert "'staff.pw'" in project.run(Database(tables="*", exclude="staff.pww"), Schema("public")).way_on
 
 
+def test_a_renamed_table_is_held_until_its_rules_have_its_new_name(project, warehouse, sqlite):
+    os.environ["HASH_KEY"] = "a key"
+    for name in "abc":
+        sqlite.execute(f"CREATE TABLE {name} AS SELECT 1 AS id, '{SECRET}' AS {name}_key")
+    load(project, exclude="a.a_key", hash="b.b_key", include="c.id")
+    sqlite.execute("".join(f"ALTER TABLE {name} RENAME TO {name}2;" for name in "abc") + "CREATE TABLE d (id)")
+    errors = held(project, exclude="a.a_key", hash="b.b_key", include="c.id")
+    assert (list(errors), leaks(project, warehouse)) == (["a2", "b2", "c2"], [])
+    assert errors["a2"].startswith("The table a is gone, and its column a_key was protected.")
+    load(project, exclude="a2.a_key", hash="b2.b_key", include="c2.id")
+    assert (warehouse.texts("b2"), leaks(project, warehouse)) == ([("1", hashed(SECRET))], [])
+
+
 @pytest.mark.parametrize("form", [{"table": "s"}, {"query": "SELECT * FROM s"}], ids=["table", "query"])
 def test_one_table_or_query_takes_include_and_hash(project, warehouse, source, form):
     os.environ["HASH_KEY"] = "a key"

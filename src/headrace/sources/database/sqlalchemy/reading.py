@@ -17,6 +17,7 @@ from headrace.sources.database.sqlalchemy.catalog import Catalog, Description
 from headrace.sources.database.sqlalchemy.connection import chosen_level
 from headrace.sources.database.sqlalchemy.instants import is_instant, require_instants, require_no_oracle_zone
 from headrace.sources.database.sqlalchemy.mysql_catalog import MySqlCatalog
+from headrace.sources.database.sqlalchemy.renamed_tables import protected_in_gone_tables, require_unprotected
 from headrace.sources.database.sqlalchemy.selection import Selection
 from headrace.sources.database.sqlalchemy.spool import Batch, Result, Spool
 from headrace.sources.database.sqlalchemy.sqlite_catalog import SqliteCatalog
@@ -37,6 +38,7 @@ class Reading:
         self._dialect = connection.dialect.name
         self._catalog = _CATALOGS.get(self._dialect, Catalog)(connection)
         self._setting, self._is_several = request.address.setting, bool(request.tables)
+        self._protected: dict[str, str] = {}
         self._rows = 0
 
     def find_tables(self, choice: TableChoice) -> list[SourceTable]:
@@ -54,6 +56,7 @@ class Reading:
             if (refusal := self._probe(table)) and errors.is_denied(refusal, self._dialect):
                 found.append(table._replace(is_visible=table.schema == catalog.default_schema))
             self._connection.rollback()
+        self._protected = protected_in_gone_tables(self._request.rules, found, self._earlier.ledgers)
         return found
 
     def read(self, streams: Sequence[SpooledStream]) -> None:
@@ -154,6 +157,7 @@ class Reading:
 
     def _read_table(self, stream: SpooledStream, described: Description) -> None:
         stream.columns.require_safe()
+        require_unprotected(stream.columns, stream.before, self._protected)
         stream.key, stream.is_referenced = stream.columns.key(described.key), described.is_referenced
         types = {name: described.types[name] for name in stream.columns.read}
         self._fetch(stream, selection.of_columns(self._connection, *stream.table[:2], types, is_view=described.is_view))
