@@ -46,6 +46,17 @@ def test_the_readmes_pipeline(project, warehouse):
     assert warehouse.texts("orders") == [("1", "5.00")]
 
 
+@pytest.mark.parametrize(("page", "block", "columns"), [("README.md", 1, 3), ("docs/whole-databases.md", 0, 2)])
+def test_the_whole_database_examples(project, source, warehouse, page, block, columns):
+    source.execute("""
+        CREATE TABLE customer AS SELECT 1 AS id, 'a@b.example' AS email, '555' AS phone;
+        CREATE TABLE staff (password text, name text); CREATE TABLE audit_log (id int)
+    """)
+    project.declare(blocks(page, "python")[block])
+    assert project.cli("run", env={"HASH_KEY": "a key"}).returncode == 0
+    assert [len(row) for row in warehouse.texts("app.customer")] == [columns]
+
+
 def test_the_readmes_new_row_arrives(embedded_project):
     run_script(copy_root_project(embedded_project))
     for line in blocks("README.md", "sh")[1].splitlines():
