@@ -110,11 +110,10 @@ def run(project):
     if not result.returncode:
         return ""
     try:
-        [outcome] = json.loads(result.stdout)
+        [outcome] = json.loads(result.stdout)["pipelines"]
     except ValueError:
         return f"exit status {result.returncode}: {result.stderr.strip()[-500:]}"
-    errors = [f"{each['pipeline']}: {each['error']}" for each in (outcome, *outcome["tables"]) if each["error"]]
-    return re.sub(r"\d+", "N", " ".join(errors)) or f"exit status {result.returncode}"
+    return re.sub(r"\d+", "N", outcome["error"]) or f"exit status {result.returncode}"
 
 
 def soak(bench, runs, kills, pooler, rate, seed):
