@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import count
 
 from xxhash import xxh32_hexdigest
 
-from headrace.errors import HeadraceError, nearest
+from headrace.errors import HeadraceError
 
 MAX_NAME_BYTES = 63
 _SYSTEM_COLUMNS = {"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"}
@@ -90,11 +90,6 @@ class Exclusion:
     def missing_from(self, headers: Iterable[str]) -> list[str]:
         present = set(map(compared_as, headers)) if self._names else set()
         return [name for compared, name in self._names.items() if compared not in present]
-
-    def require_among(self, headers: Collection[str]) -> None:
-        """A misspelt name would let the column through, so it is an error."""
-        for name in self.missing_from(headers):
-            raise no_such_column(name, nearest(name, set(map(compared_as, headers))))
 
 
 def no_such_column(name: str, way_on: str, option: str = "exclude") -> HeadraceError:

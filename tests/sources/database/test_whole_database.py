@@ -312,6 +312,16 @@ def test_protected_columns_are_followed_through_renames_and_a_doubtful_one_holds
     assert not holds_anywhere(project, warehouse, "hunter2") and not holds_anywhere(project, warehouse, "ann@b")
 
 
+def test_a_copy_of_a_protected_table_that_has_gone_is_held(project, source, warehouse):
+    source.execute("CREATE TABLE staff AS SELECT 'ann' AS name, 'hunter2' AS password")
+    protected = Database(tables="*", exclude="staff.password")
+    project.load(protected, APP)
+    source.execute("CREATE TABLE people AS TABLE staff; DROP TABLE staff")
+    assert "its column password was protected" in held(project.run(protected, APP))["t.people"]
+    project.load(Database(tables="*", exclude="people.password"), APP)
+    assert (warehouse.texts("app.people"), holds_anywhere(project, warehouse, "hunter2")) == ([("ann",)], False)
+
+
 def test_a_long_load_that_fails_for_one_table_goes_on_with_the_others(project, source, warehouse):
     source.execute("".join(f"CREATE TABLE {each} (id int PRIMARY KEY, word text);" for each in "abc"))
     project.load(ALL, APP)

@@ -6,9 +6,8 @@ from typing import Any
 from headrace.contracts.column_rules import ColumnRules
 from headrace.contracts.ledger import Ledger
 from headrace.contracts.names import snake_case
-from headrace.contracts.parts import PART
 from headrace.errors import HeadraceError, nearest
-from headrace.sources.database.table_choice import SourceTable, matches
+from headrace.sources.database.table_choice import SourceTable, matches, state_of
 
 
 class ColumnChoice:
@@ -32,7 +31,7 @@ class ColumnChoice:
         self._is_bound = False
         self._named = {option: self._apply(option, names, before) for option, names in rules._asdict().items()}
         is_wanted = self._named["include"] if self._is_bound else columns
-        self.read = [name for name in columns if name in is_wanted and name not in {*self._named["exclude"], PART}]
+        self.read = [name for name in columns if name in is_wanted and name not in self._named["exclude"]]
         """The names of the columns to read, in the table's order."""
 
     def _apply(self, option: str, names: Iterable[str], before: Mapping[str, Any]) -> set[str]:
@@ -67,7 +66,7 @@ class ColumnChoice:
     @property
     def rules(self) -> ColumnRules:
         """The headers that are left out, also as they were at the last load, and those to hash."""
-        left_out = [name for name in self._columns if name not in self.read and name != PART]
+        left_out = [name for name in self._columns if name not in self.read]
         earlier = [self._was[name] for name in left_out if name in self._was and self._was[name] not in self.read]
         hashed = [name for name in self.read if name in self._named["hash"]]
         return ColumnRules(exclude=tuple(dict.fromkeys([*left_out, *earlier])), hash=tuple(hashed))
@@ -78,7 +77,7 @@ class ColumnChoice:
 
     @property
     def notes(self) -> list[str]:
-        named = {*self.read, *self._was, *self._named["exclude"], PART}
+        named = {*self.read, *self._was, *self._named["exclude"]}
         new = [] if self._is_new else [name for name in self._columns if name not in named]
         return [f"The new column {name} is left out, as `include` does not name it." for name in new]
 
@@ -94,7 +93,7 @@ class ColumnChoice:
 
 def require_matches(rules: ColumnRules, choices: Collection[ColumnChoice], ledgers: Iterable[Ledger]) -> None:
     """Refuse a name that no table has, or has had, as a misspelt one would let its column through."""
-    states = [*(each.state for each in choices), *(each.stream_state for each in ledgers if each.stream_state)]
+    states = [*(each.state for each in choices), *(each.stream_state for each in ledgers if state_of(each))]
     matched = {rule for state in states for rule in state["rules"]}
     for option, names in rules._asdict().items():
         for name in names:

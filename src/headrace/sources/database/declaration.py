@@ -18,7 +18,7 @@ from headrace.sources.database.column_choice import ColumnChoice
 from headrace.sources.database.postgres.session import PostgresSession
 from headrace.sources.database.request import Request
 from headrace.sources.database.sample import sample_address
-from headrace.sources.database.table_choice import SourceTable, TableChoice
+from headrace.sources.database.table_choice import SourceTable, TableChoice, state_of
 from headrace.sources.samples import allow_sample
 from headrace.warehouse.access import WAREHOUSE, warehouse_address
 
@@ -83,7 +83,7 @@ class Database(Source):
         return super().fingerprint()
 
     def rules_for(self, ledger: Ledger) -> ColumnRules:
-        if not (state := ledger.stream_state):
+        if not (state := state_of(ledger)):
             return self.column_rules()
         table = SourceTable(*state["names"][-1])._replace(identity=state["identity"])
         return ColumnChoice(

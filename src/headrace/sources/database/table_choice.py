@@ -35,6 +35,12 @@ class Chosen(NamedTuple):
     """The state of its stream at the last load, as `ColumnChoice` made it. Empty if it is new."""
 
 
+def state_of(ledger: Ledger) -> dict[str, Any]:
+    """What `ColumnChoice` stored. Empty if the last load was from another kind of source."""
+    state = ledger.stream_state
+    return state if isinstance(state, dict) and {"identity", "names", "columns", "rules"} <= state.keys() else {}
+
+
 def matches(pattern: str, schema: str, name: str) -> bool:
     """Whether `orders`, `shop.order*` or the like names the table, as the source or the warehouse spells it."""
     of_schema, dot, of_name = pattern.partition(".")
@@ -78,7 +84,7 @@ class TableChoice(NamedTuple):
 
         Skipped ones count, so that `skip` can name a table which has become hidden.
         """
-        loaded = {SourceTable(*each.stream_state["names"][-1]) for each in ledgers if each.stream_state}
+        loaded = {SourceTable(*each.stream_state["names"][-1]) for each in ledgers if state_of(each)}
         gone = loaded - {SourceTable(*each[:2]) for each in found}
         return [table for table in sorted(gone) if any(_takes(each, table) for each in self.tables)]
 
@@ -90,7 +96,7 @@ def _takes(pattern: str, table: SourceTable) -> bool:
 
 
 def _with_history(tables: Collection[SourceTable], info: StreamInfo, ledgers: Sequence[Ledger]) -> list[Chosen]:
-    loaded = [each for each in ledgers if each.stream_state]
+    loaded = [each for each in ledgers if state_of(each)]
     by_identity = {each.stream_state["identity"]: each for each in sorted(loaded, key=lambda each: each.id)[::-1]}
     by_name = {tuple(each.stream_state["names"][-1]): each for each in loaded}
     namesakes = Counter(snake_case(each.name) for each in tables)

@@ -11,7 +11,7 @@ from headrace.sources.database.postgres.spooled import Spooled
 from headrace.sources.database.postgres.stream import PostgresStream
 from headrace.sources.database.postgres.survey import Survey
 from headrace.sources.database.request import Request
-from headrace.sources.database.table_choice import SourceTable
+from headrace.sources.database.table_choice import SourceTable, state_of
 from headrace.warehouse.access import money_digits
 
 
@@ -41,7 +41,7 @@ class PostgresSession(Session):
             self._tables = [each.table for each in chosen]
             named = [(each.info, each.before) for each in chosen]
         else:
-            named = [(request.info, (earlier.ledgers and earlier.ledgers[0].stream_state) or {})]
+            named = [(request.info, state_of(earlier.ledgers[0]) if earlier.ledgers else {})]
         scratch = self._context.project.folder("raw")
         self._streams = [PostgresStream(info, before, self._snapshot, scratch) for info, before in named]
         if not request.tables:  # at once, as stages that wait for the warehouse may share a pool with this connection

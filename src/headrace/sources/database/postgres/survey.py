@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headrace.clients.postgres.connection import one
+from headrace.contracts.parts import PART
 from headrace.contracts.streams import Earlier, TableChanged
 from headrace.errors import HeadraceError
 from headrace.sources.database.column_choice import ColumnChoice, require_matches
@@ -20,6 +21,7 @@ from headrace.sources.database.postgres.spooled import Spooled
 from headrace.sources.database.postgres.stream import PostgresStream
 from headrace.sources.database.postgres.types import Types
 from headrace.sources.database.postgres.whole_result import WholeResult
+from headrace.sources.database.renamed_tables import protected_in_gone_tables, require_unprotected
 from headrace.sources.database.request import Request
 from headrace.sources.database.table_choice import SourceTable
 
@@ -79,11 +81,14 @@ class Survey:
                 stream.error = TableChanged(problem, "The next run will try again.")
         for stream, table in tables.items():
             self._choose(stream, wanted[stream]._replace(identity=table.identity), table.root.columns)
-        if len(tables) == len(wanted):
+        if tables:
             require_matches(self.request.rules, [each.columns for each in tables], self.earlier.ledgers)
         types = self._types([each.root.columns for each in tables.values()])
+        rules, ledgers = self.request.rules, self.earlier.ledgers if self.request.tables else ()
+        protected = protected_in_gone_tables(rules, wanted.values(), ledgers)
         for stream, table in tables.items():
             try:
+                require_unprotected(stream.columns, stream.before, protected)
                 stream.columns.require_safe()
                 self._select(stream, [(each.name, each) for each in table.root.columns], types)
                 if self.request.tables:
@@ -94,7 +99,10 @@ class Survey:
         return {stream: table for stream, table in tables.items() if not stream.error}
 
     def _choose(self, stream: PostgresStream, table: SourceTable, columns: Sequence[Column]) -> None:
-        numbers, is_several = {each.name: each.number for each in columns}, bool(self.request.tables)
+        numbers, is_several = (
+            {each.name: each.number for each in columns if each.name != PART},
+            bool(self.request.tables),
+        )
         stream.columns = ColumnChoice(self.request.rules, table, numbers, stream.before, is_one_of_several=is_several)
 
     def _types(self, tables: Sequence[Sequence[Column]]) -> Types:

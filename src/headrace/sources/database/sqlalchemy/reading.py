@@ -11,13 +11,13 @@ from headrace.contracts.context import Context
 from headrace.contracts.streams import Earlier
 from headrace.errors import HeadraceError, nearest
 from headrace.sources.database.column_choice import ColumnChoice, require_matches
+from headrace.sources.database.renamed_tables import protected_in_gone_tables, require_unprotected
 from headrace.sources.database.request import Request
 from headrace.sources.database.sqlalchemy import errors, isolation, mysql, selection
 from headrace.sources.database.sqlalchemy.catalog import Catalog, Description
 from headrace.sources.database.sqlalchemy.connection import chosen_level
 from headrace.sources.database.sqlalchemy.instants import is_instant, require_instants, require_no_oracle_zone
 from headrace.sources.database.sqlalchemy.mysql_catalog import MySqlCatalog
-from headrace.sources.database.sqlalchemy.renamed_tables import protected_in_gone_tables, require_unprotected
 from headrace.sources.database.sqlalchemy.selection import Selection
 from headrace.sources.database.sqlalchemy.spool import Batch, Result, Spool
 from headrace.sources.database.sqlalchemy.sqlite_catalog import SqliteCatalog

@@ -10,7 +10,7 @@ from headrace.sources.database.sqlalchemy.connection import connected
 from headrace.sources.database.sqlalchemy.reading import Reading
 from headrace.sources.database.sqlalchemy.spool import Spool
 from headrace.sources.database.sqlalchemy.stream import SpooledStream
-from headrace.sources.database.table_choice import Chosen, SourceTable
+from headrace.sources.database.table_choice import Chosen, SourceTable, state_of
 
 
 class SqlAlchemySession(Session):
@@ -32,7 +32,7 @@ class SqlAlchemySession(Session):
                 chosen, self.state = request.tables.choose(found, request.info, earlier)
             else:
                 schema, _, name = (request.table or "").rpartition(".")
-                before = (earlier.ledgers and earlier.ledgers[0].stream_state) or {}
+                before = state_of(earlier.ledgers[0]) if earlier.ledgers else {}
                 chosen = [Chosen(SourceTable(schema, name), request.info, before)]
             connection.rollback()
             self._connection = stack.pop_all()

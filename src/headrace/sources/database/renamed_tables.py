@@ -1,4 +1,4 @@
-"""Keeping protected columns out of a table that may be another under a new name, as these servers do not tell."""
+"""Keeping protected columns out of a table that may be another under a new name, where the server cannot tell."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -8,17 +8,18 @@ from headrace.contracts.ledger import Ledger
 from headrace.contracts.names import compared_as
 from headrace.errors import HeadraceError
 from headrace.sources.database.column_choice import ColumnChoice
-from headrace.sources.database.table_choice import SourceTable
+from headrace.sources.database.table_choice import SourceTable, state_of
 
 
 def protected_in_gone_tables(
     rules: ColumnRules, found: Iterable[SourceTable], ledgers: Iterable[Ledger]
 ) -> dict[str, str]:
     """For each column that the rules would leave out or hash in a table that has gone, the name of that table."""
-    present = {each[:2] for each in found}
+    present = {key for each in found for key in (each[:2], each.identity) if key}
     protected: dict[str, str] = {}
-    for state in (each.stream_state for each in ledgers if each.stream_state):
-        if (table := SourceTable(*state["names"][-1]))[:2] not in present:
+    for state in (each.stream_state for each in ledgers if state_of(each)):
+        table = SourceTable(*state["names"][-1])
+        if present.isdisjoint((table[:2], state["identity"])):
             plain = _plain(ColumnChoice(rules, table, state["columns"], state, is_one_of_several=True))
             protected |= {compared_as(name): table.name for name in state["columns"] if name not in plain}
     return protected
