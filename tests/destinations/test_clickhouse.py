@@ -389,7 +389,7 @@ def run_until_killed(project, source, into, statements):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Session, "run", counted)
-        patch.setattr(Target, "record", record)
+        patch.setattr(Target, "entry", record)
         assert project.run(source, into).error in ("Killed.", "")
     return left >= 0
 

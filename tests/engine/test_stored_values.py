@@ -43,7 +43,9 @@ def test_hash_reaches_the_rows_and_rejects_of_an_archived_file(project, warehous
 def test_nested_keys_and_include_reach_stored_rows_when_no_file_is_left(project, warehouse):
     archive(project, "1.jsonl", '{"id": 1, "pin": 7, "who": {"mail": "a@b.example", "age": 3, "town": "Oslo"}}\n')
     once = {"include": ["id", "who"], "hash": "who.mail"}
-    assert "which `include` now leaves out or `hash` now names" in project.run(Files("in/*", **once), APPEND).error
+    assert (
+        "pin, which `include` now leaves out, and who, which `hash`" in project.run(Files("in/*", **once), APPEND).error
+    )
     project.load(Files("in/*", **once), APPEND, allow_shrink=True)
     project.load(Files("in/*", **once, exclude="who.age"), APPEND, allow_shrink=True)
     assert list(warehouse.types("t")) == ["id", "who"]
@@ -78,3 +80,43 @@ def test_they_reach_a_table_that_has_left_the_source(project, source, warehouse)
     assert warehouse.texts("app.leads") == warehouse.texts("app.staff") == [("1", digest("a@b.example"))]
     assert warehouse.value("SELECT created_at FROM app.staff") == arrived
     assert not holds_anywhere(project, warehouse, "a@b.example")
+
+
+@pytest.mark.parametrize("has_a_file", [True, False])
+def test_a_misspelt_include_drops_nothing(project, warehouse, has_a_file):
+    archive(project, "1.csv", "id,amount\n1,5\n")
+    if has_a_file:
+        project.write("in/2.csv", "id,amount\n2,6\n")
+    outcome = project.run(Files("in/*", include=["id", "amout"]), APPEND, allow_shrink=True)
+    assert (outcome.way_on, warehouse.texts("t")) == ("Did you mean 'amount'?", [("1", "5")])
+
+
+def test_nothing_is_hashed_twice_when_hash_goes_and_comes_back(project, warehouse):
+    for name, hashed in (("1.csv", "card"), ("2.csv", ()), ("3.csv", "card")):
+        file = project.write(f"in/{name}", f"file,card\n{name},a\n")
+        project.load(Files("in/*", hash=hashed), APPEND, allow_shrink=True)
+        file.unlink()
+    assert warehouse.column("SELECT card FROM t") == [digest("a")] * 3
+
+
+def test_a_key_is_hashed_on_both_sides_of_a_foreign_key_and_no_error_quotes_it(project, source, warehouse):
+    source.execute("CREATE TABLE a (mail text PRIMARY KEY); INSERT INTO a VALUES ('PLAIN'); CREATE TABLE b AS TABLE a")
+    project.load(Database(tables="*"), Schema("app"))
+    warehouse.execute("""
+        CREATE TABLE own AS SELECT mail FROM app.a; ALTER TABLE own ADD FOREIGN KEY (mail) REFERENCES app.a;
+        ALTER TABLE app.b ADD FOREIGN KEY (mail) REFERENCES app.a
+    """)
+    hashed = Database(tables="*", hash="*.mail")
+    outcome = project.run(hashed, Schema("app"), allow_shrink=True)
+    assert ("own_mail_fkey" in outcome.error, "PLAIN" in repr(outcome)) == (True, False)
+    warehouse.execute("DROP TABLE own")
+    project.load(hashed, Schema("app"), allow_shrink=True)
+    assert warehouse.texts("app.a") == warehouse.texts("app.b") == [(digest("PLAIN"),)]
+
+
+def test_a_merge_finds_its_stored_rows_once_their_key_is_hashed(project, source, warehouse):
+    source.execute("CREATE TABLE t AS SELECT '10.0.0.1'::inet AS host, 'a'::char(3) AS code")
+    into = Table("t", mode="merge", key=["host", "code"])
+    project.load(Database("t"), into)
+    project.load(Database("t", hash=["host", "code"]), into, allow_shrink=True)
+    assert warehouse.texts("t") == [(digest("10.0.0.1"), digest("a  "))]

@@ -115,7 +115,7 @@ def test_a_database_arrives_with_its_keys_and_follows_changes_and_migrations(pro
         "ALTER TABLE Customer ADD vip integer DEFAULT 0; ALTER TABLE line DROP day; DROP TABLE queue; "
         "CREATE TABLE `order` (id integer PRIMARY KEY); INSERT INTO `order` VALUES (7)"
     )
-    assert load(project, ["*", "names"]).notes == ["queue has left the source, and keeps its last rows."]
+    assert load(project, ["*", "names"]).notes == ["queue has left the source or is skipped, and keeps its last rows."]
     assert warehouse.texts("customer") == [("1", "a", "0"), ("2", "c", "0")]
     assert warehouse.texts("line") == [("1", "1"), ("2", "1")]
     assert (warehouse.rows('SELECT id FROM "order"'), warehouse.texts("names")) == ([(7,)], [("a",), ("c",)])

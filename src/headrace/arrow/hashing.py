@@ -1,5 +1,6 @@
 """The digests of the option `hash`, and the text of a value that they are taken of."""
 
+import re
 from decimal import Decimal
 from hashlib import sha256
 from typing import Any
@@ -13,6 +14,7 @@ from headrace.arrow.types import is_numeric_text
 from headrace.arrow.values import plain_text, to_json
 
 _BLOCK_BYTES = 64
+_DIGEST = re.compile(rb"[0-9a-f]{64}")
 
 
 class Hasher:
@@ -40,6 +42,13 @@ class Hasher:
         inner.update(text)
         outer.update(inner.digest())
         return outer.hexdigest()
+
+
+class OnceHasher(Hasher):
+    """For stored values of which some were hashed before. It leaves those as they are."""
+
+    def _digest(self, text: bytes) -> str:
+        return text.decode() if _DIGEST.fullmatch(text) else super()._digest(text)
 
 
 def _texts(field: pa.Field, values: pa.Array) -> pa.Array:

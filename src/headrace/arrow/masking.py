@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from headrace.arrow.batches import flat
-from headrace.arrow.hashing import Hasher
+from headrace.arrow.hashing import Hasher, OnceHasher
 from headrace.arrow.types import tag, tagged
 from headrace.arrow.values import to_json
 from headrace.contracts.column_rules import ColumnRules, Rule, hash_key
@@ -44,10 +44,10 @@ def _hashed_paths(field: pa.Field) -> list[str]:
 
 
 class Masking:
-    def __init__(self, rules: ColumnRules, *, keeps_keys: bool = False) -> None:
+    def __init__(self, rules: ColumnRules, *, keeps_keys: bool = False, keeps_digests: bool = False) -> None:
         """With `keeps_keys`, a dropped key that a rule names stays as null, so that the name can be checked later."""
         self.rule = Rule.of(rules)
-        self._hasher = Hasher(hash_key() if rules.hash else b"")
+        self._hasher = (OnceHasher if keeps_digests else Hasher)(hash_key() if rules.hash else b"")
         self._keeps_keys = keeps_keys
         self.met: set[str] = set()
         """The names of the nested keys that have turned up, or that can only be in a value which is masked whole."""

@@ -33,8 +33,10 @@ class LoadState:
     settings: dict[str, str] = field(default_factory=dict)
     """A digest of each setting that the checks and the transform have read."""
     settings_version: str = ""
-    rules: list[list[str]] = field(default_factory=list)
+    rules: dict[str, Any] = field(default_factory=dict)
     """The ColumnRules that the stored rows follow."""
+    once_hashed: list[str] = field(default_factory=list)
+    """Every name that `hash` has had, as rows from that time may remain."""
     hash_key: str = ""
     """A digest of the key under which columns are hashed."""
     group: str = ""

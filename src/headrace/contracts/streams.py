@@ -172,6 +172,10 @@ class TableChanged(TransientError, Restart):
     """DDL has changed a stream's table since the snapshot was taken, so only a new snapshot can read it."""
 
 
+def miscounted(listed: int, read: int) -> TableChanged:
+    return TableChanged(f"The source listed {listed:,} rows, and then gave {read:,}.", "The next run will try again.")
+
+
 class Earlier(NamedTuple):
     """What a session is told of earlier runs, and of this run's earlier attempts."""
 

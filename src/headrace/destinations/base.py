@@ -117,6 +117,8 @@ class Change:
     """For a column that the source has renamed, its name at the last load."""
     excluded: Container[str] = ()
     """The columns that it may not hold."""
+    masks: Mapping[str, Mask] = field(default_factory=dict)
+    """The stored columns that `exclude`, `include` or `hash` have newly come to hide."""
     nulls_are_blanks: bool = False
     """Each NULL is an empty cell of delimited text, which has no other way to write empty text."""
     prepared: Prepared = field(default_factory=Prepared)
@@ -208,8 +210,11 @@ class Destination(Declaration):
     """Whether `apply` may be called in a dry run, in which it must leave nothing changed."""
     transactional: ClassVar[bool] = False
     """Whether it writes in the ledger's own transaction."""
-    takes_copied_rows: ClassVar[bool] = False
-    """Whether a mirror's change may have PostgreSQL's own COPY bytes in place of batches."""
+
+    @property
+    def takes_copied_rows(self) -> bool:
+        """Whether a mirror's change may have PostgreSQL's own COPY bytes in place of batches."""
+        return False
 
     def apply(self, change: Change) -> Applied | None:
         raise NotImplementedError

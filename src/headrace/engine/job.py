@@ -144,7 +144,6 @@ class Job:
             with closing(self.spec.source.open(context)) as session:
                 targets = Targets(session, self.spec, context, address, code, frozenset(self._outdated), attempt)
                 try:
-                    targets.protect_stored()
                     targets.check()
                     if targets.are_unchanged and not self.options.force and not self._read_in_full:
                         return

@@ -1,60 +1,83 @@
-"""Making what is stored already follow `exclude`, `include`, `hash` and its key, when those change."""
+"""What a change of `exclude`, `include`, `hash` or its key means for the values that are stored already."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from headrace.contracts.column_rules import HASH_KEY, ColumnRules, Rule, key_digest
 from headrace.contracts.context import Context
-from headrace.contracts.ledger import Ledger
-from headrace.destinations.base import Mask
+from headrace.contracts.ledger import Ledger, LoadState
+from headrace.contracts.names import no_such_column
+from headrace.destinations.base import Destination, Mask
 from headrace.engine.commit import committing
-from headrace.pipeline.spec import Spec
+from headrace.errors import nearest
 from headrace.warehouse import ledger as ledgers
 from headrace.warehouse import rejects
 from headrace.warehouse.runs import forget_profiles
 
 
-def protect_stored(spec: Spec, context: Context, address: str, ledger: Ledger, *, has_left: bool) -> Ledger:
-    """Reach the ledger's rows, rejects and profiles, also where the source no longer has them. Returns the ledger."""
-    last, rules = ledger.last_load, spec.source.rules_for(ledger)
-    key = key_digest() if rules.hash else ""
-    has_new_key = bool(key and last.hash_key) and key != last.hash_key
-    if has_new_key:
-        _guard_key(context, ledger, has_left=has_left)
-    now, before = Rule.of(rules), Rule.of(ColumnRules(*map(tuple, last.rules)))
-    masks = {
-        header: mask
-        for header, name in last.names.items()
-        if name and (mask := _mask(rules, now.at([header, name]), before.at([header, name])))
-    }
-    if not masks and not has_new_key:
-        return ledger
-    with committing(context, address, [ledger], [ledger]) as generation:
-        memory = spec.into.protect(context, ledger, {last.names[header]: mask for header, mask in masks.items()})
-        if masks:
-            rejects.withhold(context.cursor, ledger.id, list(masks))
-            forget_profiles(context.cursor, context.owner, [last.names[header] for header in masks])
-        hashed = {last.names[header] for header, mask in masks.items() if mask.is_hashed}
-        readings = {name: reading for name, reading in last.readings.items() if name not in hashed}
-        last = replace(last, destination=memory, readings=readings, rules=[list(each) for each in rules], hash_key=key)
-        protected = replace(ledger, generation=generation, stamp="", last_load=last)
-        ledgers.write_ledgers(context.cursor, [ledgers.Entry(protected)])
-    return ledger if context.options.dry_run else protected
+def new_masks(last: LoadState, rules: ColumnRules) -> dict[str, Mask]:
+    """By header, what the rules hide in the last load's columns that they did not then."""
+    if not rules.options:
+        return {}
+    now, before = Rule.of(rules), Rule.of(ColumnRules(**last.rules))
+    once = Rule.of(ColumnRules(hash=tuple(last.once_hashed)))
+    labels = {header: (header, name) for header, name in last.names.items() if name}
+    masks = {header: _mask(rules, now.at(at), before.at(at), bool(once.at(at).names)) for header, at in labels.items()}
+    return {header: mask for header, mask in masks.items() if mask}
 
 
-def _guard_key(context: Context, ledger: Ledger, *, has_left: bool) -> None:
+def rules_state(last: LoadState, rules: ColumnRules, *, keeps_rows: bool) -> dict[str, Any]:
+    """What the LoadState is to say of the rules, once the stored rows follow them."""
+    once_hashed = sorted({*last.once_hashed, *rules.hash}) if keeps_rows else []
+    return {"rules": rules._asdict(), "hash_key": key_digest() if rules.hash else "", "once_hashed": once_hashed}
+
+
+def has_new_key(last: LoadState, rules: ColumnRules) -> bool:
+    return bool(rules.hash and last.hash_key) and last.hash_key != key_digest()
+
+
+def guard_key(context: Context, ledger: Ledger) -> None:
     if not context.options.force:
         context.guard(
             f"{HASH_KEY} has changed, so new digests would not match those in {ledger.destination}.",
             "Put the earlier key back or, to hash what the source still has under the new one, run once with --force.",
         )
-    elif has_left:
-        context.note(f"{ledger.destination} has left the source, so its digests stay under the old {HASH_KEY}.")
     elif not context.mode.equals_source:
         context.note(f"Rows that the source no longer has, and calls that were waiting, stay under the old {HASH_KEY}.")
 
 
-def _mask(rules: ColumnRules, now: Rule, before: Rule) -> Mask | None:
+def forget_values(context: Context, ledger: Ledger, headers: list[str]) -> None:
+    """Take these columns out of the stored rejects and profiles."""
+    if headers:
+        rejects.withhold(context.cursor, ledger.id, headers)
+        forget_profiles(context.cursor, context.owner, [ledger.last_load.names[header] for header in headers])
+
+
+def protect_unloaded(context: Context, into: Destination, address: str, ledger: Ledger, rules: ColumnRules) -> None:
+    """For a destination that this run has not loaded, as the source no longer has its rows."""
+    last = ledger.last_load
+    masks = new_masks(last, rules)
+    if not masks and not has_new_key(last, rules):
+        return
+    _require_included(last.names, rules)
+    with committing(context, address, [ledger], [ledger]) as generation:
+        memory = into.protect(context, ledger, {last.names[header]: mask for header, mask in masks.items()})
+        forget_values(context, ledger, list(masks))
+        last = replace(last, destination=memory, **rules_state(last, rules, keeps_rows=True))
+        ledgers.write_ledgers(context.cursor, [ledgers.Entry(replace(ledger, generation=generation, last_load=last))])
+
+
+def _require_included(names: Mapping[str, str], rules: ColumnRules) -> None:
+    """No rows have been read to show a misspelling, which would drop the column that was meant."""
+    rule = Rule.of(rules)
+    known = {each.text for header, name in names.items() for each in rule.at((header, name)).names}
+    for name in (each for each in rules.include if each not in known):
+        raise no_such_column(name, nearest(name, filter(None, names.values())), "include")
+
+
+def _mask(rules: ColumnRules, now: Rule, before: Rule, was_once_hashed: bool) -> Mask | None:
     """What a column's rule hides that it did not before."""
     if before.is_dropped:
         return None
@@ -62,20 +85,20 @@ def _mask(rules: ColumnRules, now: Rule, before: Rule) -> Mask | None:
         return Mask("exclude" if now.is_excluded else "include")
     named_now, named_before = ({(name.option, name.rest) for name in rule.names} for rule in (now, before))
     options = [option for option, _ in sorted(named_now - named_before) if option != "include"]
-    if not now.is_included and (
-        before.is_included or any(option == "include" for option, _ in named_before - named_now)
-    ):
+    includes_less = before.is_included or any(option == "include" for option, _ in named_before - named_now)
+    if includes_less and not now.is_included:
         options.append("include")
     if before.is_hashed or not options:
         return None
-    return Mask(options[0], partial(_masked, rules, now.after_hashing(before.hashed_paths)), now.is_hashed)
+    change = partial(_masked, rules, now.after_hashing(before.hashed_paths), was_once_hashed)
+    return Mask(options[0], change, now.is_hashed)
 
 
-def _masked(rules: ColumnRules, rule: Rule, values: list[str], sql: str) -> list[str | None]:
+def _masked(rules: ColumnRules, rule: Rule, keeps_digests: bool, values: list[str], sql: str) -> list[str | None]:
     import pyarrow as pa
 
     from headrace.arrow.masking import Masking
     from headrace.arrow.types import text_field
 
     field = text_field("", "jsonb" if sql == "jsonb" else "text")
-    return Masking(rules).values(field, pa.array(values, pa.string()), rule).to_pylist()
+    return Masking(rules, keeps_digests=keeps_digests).values(field, pa.array(values, pa.string()), rule).to_pylist()

@@ -13,6 +13,7 @@ from headrace.destinations.base import Applied, Condition, Destination
 from headrace.engine.commit import committing
 from headrace.engine.guards import guard_other_path, guard_owner, guard_sample, guard_whole_rows
 from headrace.engine.plan import Loaded, Selection, make_plan
+from headrace.engine.stored_values import new_masks
 from headrace.errors import HeadraceError
 from headrace.pipeline.fingerprint import settings_version
 from headrace.pipeline.spec import Spec
@@ -37,6 +38,8 @@ class Target:
         self.code = digest(code, settings_version(ledger.last_load))
         self.full_name = f"{spec.name}.{self.name}" if self.name else spec.name
         self._group = spec.into.address(context) if self.name else ""
+        self.stored_rules = spec.source.rules_for(ledger)
+        self.masks = new_masks(ledger.last_load, self.stored_rules)
         self._stamp = ""
         self._entry: Entry | None = None
         self._read: Sequence[Part] = ()
@@ -90,7 +93,7 @@ class Target:
 
     @property
     def changes_ledger(self) -> bool:
-        """A stream's name gets its schema when another table of that name appears."""
+        """Also if only the stream's name is new, which gets its schema when another table of that name appears."""
         return self.plan.changes_ledger or (bool(self.ledger.owner) and self.name != self.ledger.stream)
 
     def mark_unfinished(self, notes: Mapping[str, Any]) -> None:
@@ -149,9 +152,9 @@ class Target:
         self.stream.committed([*self._read, *self.plan.unchanged])
 
     @property
-    def generation(self) -> str:
-        """Of the ledger, once the run has committed."""
-        return (self._entry.ledger if self._entry else self.ledger).generation
+    def ledger_now(self) -> Ledger:
+        """Once the run has committed."""
+        return self._entry.ledger if self._entry else self.ledger
 
     @property
     def restamped(self) -> Ledger | None:

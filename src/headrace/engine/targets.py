@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from headrace.contracts.column_rules import HASH_KEY
 from headrace.contracts.context import Context
 from headrace.contracts.ledger import Ledger
 from headrace.contracts.outcome import Outcome
@@ -12,7 +13,7 @@ from headrace.contracts.parts import digest, in_stream
 from headrace.contracts.streams import Earlier, Session, Stream, TableChanged
 from headrace.destinations.base import DestinationGroup
 from headrace.engine.failures import describe
-from headrace.engine.stored_values import protect_stored
+from headrace.engine.stored_values import guard_key, has_new_key, new_masks, protect_unloaded
 from headrace.engine.target import Target
 from headrace.errors import HeadraceError
 from headrace.pipeline.spec import Spec
@@ -47,7 +48,8 @@ class Targets:
 
     def _of(self, streams: Sequence[Stream]) -> list[Target]:
         [stream] = streams
-        [ledger, *_] = [*(self._ledgers or read_ledgers(self._context.cursor, [self.address])), Ledger(self.address)]
+        found = self._ledgers or read_ledgers(self._context.cursor, [self.address])  # it may be another pipeline's
+        ledger = found[0] if found else Ledger(self.address)
         return [Target(stream, self._spec, self._context, self._spec.into, ledger, self._code)]
 
     def _of_group(self, group: DestinationGroup, streams: Sequence[Stream]) -> list[Target]:
@@ -66,23 +68,15 @@ class Targets:
         known |= {each.destination: each for each in others}
         targets = []
         for address, stream in by_address.items():
-            former = stream.info.renamed_from  # a name that is still in use keeps its table, and the views on that
-            ledger = known.get(address) or (former not in by_address and known.get(former)) or Ledger(address)
+            # A name that is still in use keeps its table, and the views on that.
+            former = stream.info.renamed_from
+            is_renamed = address not in known and former in known and former not in by_address
+            ledger = known[former] if is_renamed else known.get(address, Ledger(address))
             into = group.for_stream(stream.info)
             options = self._context.options.for_table(stream.info.name)
             context = replace(self._context, mode=self._spec.mode(into), options=options, notes=[])
             targets.append(Target(stream, self._spec, context, into, ledger, self._code))
         return targets
-
-    def protect_stored(self) -> None:
-        if not self._spec.source.column_rules().options:
-            return
-        for target in (each for each in self.all if each.ledger.owner):
-            if target.ledger.owner == self._context.owner or target.context.options.adopt:
-                target.ledger = protect_stored(self._spec, target.context, self.address, target.ledger, has_left=False)
-        for ledger in self._left:
-            context = replace(self._context, options=self._context.options.for_table(ledger.stream))
-            protect_stored(self._spec, context, self.address, ledger, has_left=True)
 
     @property
     def _left(self) -> list[Ledger]:
@@ -91,6 +85,8 @@ class Targets:
 
     def check(self) -> None:
         """Check each destination against its ledger."""
+        for target in (each for each in self.all if has_new_key(each.ledger.last_load, each.stored_rules)):
+            guard_key(target.context, target.ledger)
         into, members = self._spec.into, [(each.into, each.context, each.ledger) for each in self.all]
         found = into.conditions(members) if isinstance(into, DestinationGroup) else [into.condition(*members[0][1:])]
         for target, condition in zip(self.all, found, strict=True):
@@ -108,7 +104,7 @@ class Targets:
         except HeadraceError as error:
             if not target.name or not self.session.is_connected or self.needs_new_snapshot(error):
                 raise
-            target.error = error
+            target.error = error if error.way_on else type(error)(error.problem, "Fix that, or name it in `skip`.")
 
     def needs_new_snapshot(self, error: HeadraceError) -> bool:
         return isinstance(error, TableChanged) and error.stream not in self._urgent and self._attempt < _NEW_SNAPSHOTS
@@ -120,7 +116,7 @@ class Targets:
         return are_intact and self._last.stamp == self._with_ledgers() != ""
 
     def _with_ledgers(self) -> str:
-        return self._stamp and digest(self._stamp, [(each.code, each.generation) for each in self.all])
+        return self._stamp and digest(self._stamp, [(each.code, each.ledger_now.generation) for each in self.all])
 
     @property
     def loadable(self) -> list[Target]:
@@ -154,18 +150,32 @@ class Targets:
                 found.append(outcome)
         return found
 
+    def _protect_unloaded(self) -> None:
+        for target in self.loadable:
+            if target.ledger.id and target.plan.loads_everything and not target.plan.has_rows_to_change:
+                protect_unloaded(target.context, self.into, self.address, target.ledger_now, target.stored_rules)
+        for ledger in self._left:
+            context = replace(self._context, options=self._context.options.for_table(ledger.stream), notes=[])
+            rules = self._spec.source.rules_for(ledger)
+            if context.options.force and has_new_key(ledger.last_load, rules):
+                context.note(f"It has left the source, so its digests stay under the old {HASH_KEY}.")
+            if new_masks(ledger.last_load, rules):
+                protect_unloaded(context, self.into, self.address, ledger, rules)
+            self._context.notes.extend(f"{ledger.stream}: {note}" for note in context.notes)
+
     def finish(self) -> None:
         """Tell the streams of the commit, and record what the next run and `status` need."""
         context, last = self._context, self._last
         behind = {each.destination: Behind(each.stream, last.at) for each in self._left}
         for address, table in behind.items():
             if address not in last.behind or last.behind[address].error:
-                context.note(f"{table.stream} has left the source, and keeps its last rows.")
-        if context.options.dry_run:
-            return
-        for target in self.loadable:
+                context.note(f"{table.stream} has left the source or is skipped, and keeps its last rows.")
+        for target in () if context.options.dry_run else self.loadable:
             target.committed()
         if context.cursor.connection.closed:  # at the COMMIT, which took effect. The next run lists again.
+            return
+        self._protect_unloaded()
+        if context.options.dry_run:
             return
         for target in self.all:
             if error := target.error:

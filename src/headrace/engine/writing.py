@@ -22,15 +22,21 @@ def commit_loads(context: Context, targets: Targets, loads: "Sequence[Load]") ->
         with targets.holding(load.target):
             load.begin()
     into, changes = targets.into, [(each.into, each.change) for each in _unheld(loads)]
-    if changes:
-        into.before_all(changes) if isinstance(into, DestinationGroup) else into.before_transaction(changes[0][1])
+    if not isinstance(into, DestinationGroup):
+        for _, change in changes:
+            into.before_transaction(change)
+    elif changes:
+        into.before_all(changes)
     if not (changing := [each for each in targets.loadable if each.changes_ledger]):
         yield
         return
     read = [each.ledger for each in targets.all]
     with committing(context, targets.address, read, [each.ledger for each in changing]) as generation:
-        if loads := _unheld(loads):
-            _write_all(into, targets, loads) if isinstance(into, DestinationGroup) else loads[0].write()
+        if not isinstance(into, DestinationGroup):
+            for load in loads:
+                load.write()
+        elif loads := _unheld(loads):
+            _write_all(into, targets, loads)
         yield
         loads = _unheld(loads)
         entries = []

@@ -44,6 +44,11 @@ def read_ledgers(cursor: Cursor, destinations: Sequence[str]) -> list[Ledger]:
     return list(_fetched(cursor))
 
 
+def all_ledgers(cursor: Cursor) -> list[Ledger]:
+    cursor.execute(f"SELECT id, {_COLUMNS} FROM headrace.ledgers ORDER BY id")
+    return list(_fetched(cursor))
+
+
 def ledgers_of(cursor: Cursor, owner: Owner, address: str) -> list[Ledger]:
     """The ledger of the pipeline's current `into`, or the ledgers of its tables."""
     cursor.execute(

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from headrace import Database
+from headrace.engine.target import Target
 from headrace.sources.database.postgres import pages
 from support.postgres import Server
 from support.project import wait_until
@@ -192,3 +193,20 @@ def test_a_read_gives_way_to_ddl_that_waits_for_it_and_begins_again(project, sou
     project.load(T)
     thread.join()
     assert warehouse.column("SELECT id FROM t") == [0]
+
+
+def test_a_table_that_a_function_reads_is_rewritten_during_the_run(project, source, warehouse, monkeypatch):
+    source.execute("""
+        CREATE TABLE base AS SELECT generate_series(1, 3) AS id;
+        CREATE FUNCTION ids() RETURNS SETOF int LANGUAGE plpgsql STABLE AS 'BEGIN RETURN QUERY TABLE base; END';
+        CREATE VIEW t AS SELECT 0 AS id UNION ALL SELECT ids()
+    """)
+    make_plan, once = Target.make_plan, ["ALTER TABLE base ALTER id TYPE int USING id + 0"]
+
+    def after_a_rewrite(*given, **more):
+        if once:
+            source.execute(once.pop())
+        make_plan(*given, **more)
+
+    monkeypatch.setattr(Target, "make_plan", after_a_rewrite)
+    assert (project.load(T).rows, warehouse.texts("t")) == (4, source.texts("t"))

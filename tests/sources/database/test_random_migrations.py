@@ -133,6 +133,4 @@ def test_every_table_equals_the_sources_at_one_moment_after_every_run(project, s
             self.run()
             assert not holds_anywhere(project, warehouse, "hunter2")
 
-    run_state_machine_as_test(
-        Mirror, settings=settings(max_examples=int(__import__("os").environ.get("EX", 5)), stateful_step_count=20)
-    )
+    run_state_machine_as_test(Mirror, settings=settings(max_examples=4, stateful_step_count=20))

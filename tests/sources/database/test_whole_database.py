@@ -7,6 +7,7 @@ import pytest
 
 from headrace import Database, Schema, Table, rowwise
 from headrace.engine.stages.copy_load import CopyLoad
+from headrace.engine.target import Target
 from headrace.errors import UsageError
 from support.conformance import holds_anywhere
 from support.postgres import direct
@@ -115,6 +116,10 @@ def test_patterns_choose_tables_and_a_view_needs_its_name(project, source, wareh
             "`tables` has 'order', which matches no table of the source. Did you mean 'orders'?",
         ),
         ({"skip": "queu"}, "`skip` has 'queu', which matches no table of the source. Did you mean 'queue'?"),
+        (
+            {"tables": "pubic.*"},
+            "`tables` has 'pubic.*', which matches no table of the source. Did you mean 'public.*'?",
+        ),
         ({"exclude": "customer.nam"}, "`exclude` names 'customer.nam', and the source has no such column. Did you"),
         ({"include": "*.zip"}, "`include` names '*.zip', and the source has no such column."),
     ],
@@ -161,7 +166,7 @@ def test_migrations_are_followed_and_what_is_renamed_keeps_its_rows_and_views(pr
     assert are_equal(source, warehouse, "customer", "sales")
     assert (warehouse.rows("TABLE notes ORDER BY id"), key_of(warehouse, "sales")) == (notes, "PRIMARY KEY (no)")
     assert (outcome.notes, behind(warehouse)) == (
-        ["queue has left the source, and keeps its last rows."],
+        ["queue has left the source or is skipped, and keeps its last rows."],
         {"queue": False},
     )
     assert len(warehouse.texts("app.queue")) == 2
@@ -262,7 +267,7 @@ def test_the_shrink_guard_looks_at_the_whole_and_at_tables_that_others_refer_to(
     assert (len(warehouse.texts("app.orders")), warehouse.texts("app.queue")) == (2, [])
     project.load(ALL, APP, allow_shrink=True)
     source.execute("TRUNCATE queue")
-    assert project.run(ALL, APP).error == "The tables of app would go from 1 rows to 0."
+    assert project.run(ALL, APP).error == "The tables of app, above all app.queue, would go from 1 rows to 0."
 
 
 def test_ddl_does_not_wait_for_a_run_and_a_table_that_is_emptied_all_the_time_still_loads(
@@ -320,6 +325,102 @@ def test_a_copy_of_a_protected_table_that_has_gone_is_held(project, source, ware
     assert "its column password was protected" in held(project.run(protected, APP))["t.people"]
     project.load(Database(tables="*", exclude="people.password"), APP)
     assert (warehouse.texts("app.people"), holds_anywhere(project, warehouse, "hunter2")) == ([("ann",)], False)
+
+
+STAFF = "CREATE TABLE {} AS SELECT 'ann' AS name, 'hunter2' AS {};"
+SWAP = "ALTER TABLE staff RENAME TO old; ALTER TABLE next RENAME TO staff;"
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["CREATE TABLE child () INHERITS (staff); INSERT INTO child TABLE staff"],
+        ["CREATE TABLE parent (password text); ALTER TABLE staff INHERIT parent"],
+        [
+            "CREATE TABLE next (name text)",
+            "ALTER TABLE next ADD password text DEFAULT 'hunter' || 2;" + SWAP,
+            "ALTER TABLE staff RENAME TO people",
+        ],
+        [
+            "ALTER TABLE staff RENAME password TO secret; CREATE TABLE next (name text)",
+            "ALTER TABLE next ADD secret text; INSERT INTO next TABLE staff;" + SWAP,
+        ],
+        [
+            STAFF.format("next", "password") + SWAP + "ALTER TABLE old ENABLE ROW LEVEL SECURITY",
+            "ALTER TABLE old DISABLE ROW LEVEL SECURITY",
+        ],
+        ["ALTER TABLE vault RENAME TO safe", "ALTER TABLE safe RENAME TO locker"],
+    ],
+    ids=["child", "parent", "swapped and renamed", "renamed and swapped", "held when swapped", "skipped"],
+)
+def test_no_migration_lets_a_protected_value_through(project, source, warehouse, steps):
+    source.execute(STAFF.format("staff", "password") + STAFF.format("vault", "pin"))
+    source.execute(f"CREATE ROLE {source.name} LOGIN IN ROLE pg_read_all_data")
+    os.environ["SOURCE_URL"] = source.server.url(source.name, user=source.name)
+    for step in ["SELECT", *steps]:
+        source.execute(step)
+        outcome = project.run(Database(tables="*", skip="vault", exclude="staff.password"), APP)
+        rows = [warehouse.texts(f"app.{table}") for table in tables_of(warehouse)]
+        assert "hunter2" not in str(rows) and not holds_anywhere(project, warehouse, "hunter2")
+    assert outcome.ok or "no columns to read" in outcome.error
+
+
+def test_a_renamed_column_stays_protected_under_another_schema_or_pipeline(project, source, warehouse):
+    source.execute(STAFF.format("a", "password") + STAFF.format("b", "password"))
+    protected = Database(tables="*", exclude="*.password")
+    project.load(protected, APP)
+    source.execute("ALTER TABLE a RENAME password TO secret")
+    project.load(protected, APP)
+    project.load(protected, Schema("other"), name="other")
+    assert warehouse.texts("other.a") == warehouse.texts("app.a") == [("ann",)]
+
+
+@pytest.mark.parametrize("hashed", [(), "t.word"])
+@pytest.mark.parametrize(
+    "ddl",
+    ["ALTER TABLE t ENABLE ROW LEVEL SECURITY", "ALTER TABLE t DETACH PARTITION middle"],
+    ids=["rows", "partition"],
+)
+def test_rows_that_ddl_hides_during_a_run_are_not_missed(project, source, warehouse, monkeypatch, ddl, hashed):
+    os.environ["HASH_KEY"] = "a key"
+    source.execute(f"""
+        CREATE TABLE t (id int, word text) PARTITION BY LIST (id); CREATE TABLE rest PARTITION OF t DEFAULT;
+        CREATE TABLE middle PARTITION OF t FOR VALUES IN (1) PARTITION BY LIST (id);
+        CREATE TABLE leaf PARTITION OF middle DEFAULT; INSERT INTO t VALUES (1), (2);
+        CREATE ROLE {source.name} LOGIN IN ROLE pg_read_all_data
+    """)
+    os.environ["SOURCE_URL"] = source.server.url(source.name, user=source.name)
+    make_plan, once = Target.make_plan, [ddl]
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            Target, "make_plan", lambda *given, **more: (once and source.execute(once.pop()), make_plan(*given, **more))
+        )
+        project.run(Database(tables="t", hash=hashed), APP)
+    undo = "DISABLE ROW LEVEL SECURITY" if "ROW" in ddl else "ATTACH PARTITION middle FOR VALUES IN (1)"
+    source.execute(f"ALTER TABLE t {undo}")
+    assert (project.load(Database(tables="t", hash=hashed), APP).rows, len(warehouse.texts("app.t"))) == (2, 2)
+
+
+def test_a_cascade_does_not_reach_a_held_table(project, source, warehouse, shop):
+    warehouse.execute("""
+        ALTER TABLE app.orders ADD FOREIGN KEY (customer) REFERENCES app.customer ON DELETE CASCADE;
+        CREATE VIEW notes AS SELECT note FROM app.orders
+    """)
+    source.execute("ALTER TABLE orders DROP note; UPDATE orders SET customer = 1; DELETE FROM customer WHERE id = 2")
+    assert list(held(project.run(ALL, APP))) == ["t.customer", "t.orders"]
+    assert len(warehouse.texts("app.orders")) == 2
+
+
+def test_a_published_table_may_change_its_key_and_any_table_a_type(project, source, warehouse, shop):
+    warehouse.execute("CREATE PUBLICATION everything FOR ALL TABLES")
+    source.execute("UPDATE customer SET name = ''''; CREATE TABLE bare ()")
+    project.load(ALL, APP)
+    source.execute("""
+        ALTER TABLE orders DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY (note); UPDATE orders SET id = 7;
+        ALTER TABLE customer ALTER name TYPE tsvector USING to_tsvector(name)
+    """)
+    project.load(ALL, APP)
+    assert (are_equal(source, warehouse), tables_of(warehouse)) == (True, TABLES)
 
 
 def test_a_long_load_that_fails_for_one_table_goes_on_with_the_others(project, source, warehouse):

@@ -32,6 +32,7 @@ _LIMITS: dict[str, tuple[type[HeadraceError], str]] = {
     ),
     "statement timeout": (TransientError, "Raise it for this user: ALTER ROLE ... SET statement_timeout = '10min'."),
     "transaction timeout": (TransientError, "Raise it for this user: ALTER ROLE ... SET transaction_timeout = '1h'."),
+    "lock timeout": (TransientError, "Another session has locked it for long. The next run will try again."),
     "query_wait_timeout": (TransientError, "The pooler had no free connection. Enlarge its pool."),
     "statement pooling mode": (HeadraceError, "Use the pooler's transaction or session mode."),
 }
@@ -61,7 +62,7 @@ def explained(what: str, way_on: str = "") -> Iterator[None]:
         raise explain(error, what, way_on) from error
 
 
-def explain(error: psycopg2.Error, what: str, way_on: str = "") -> HeadraceError:
+def explain(error: psycopg2.Error, what: str, way_on: str = "", *, with_detail: bool = True) -> HeadraceError:
     code, hint = error.pgcode or "08", error.diag.message_hint or ""
     problem = f"Error from {what}: {_reason(error)}."
     if code.startswith(("08", "53300")) and any(sign in problem for sign in _FULL):  # a pooler tells only now
@@ -73,7 +74,7 @@ def explain(error: psycopg2.Error, what: str, way_on: str = "") -> HeadraceError
         return TransientError(problem, f"{hint} The next run will try again.".strip())
     if code in _OUT_OF_RESOURCES:
         return TransientError(problem, hint or _OUT_OF_RESOURCES[code])
-    detail = (error.diag.message_detail or "")[:300]
+    detail = (error.diag.message_detail or "")[:300] if with_detail else ""
     return HeadraceError(f"{problem} {detail}".strip(), f"{hint} {way_on}".strip())
 
 

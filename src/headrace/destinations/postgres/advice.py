@@ -29,8 +29,11 @@ _MISSING_PRIVILEGES = """
 
 
 @contextmanager
-def advising(*relations: Relation) -> Iterator[None]:
-    """Undo the block if it raises, and explain the server's errors. Call it in a transaction."""
+def advising(*relations: Relation, hides_values: bool = False) -> Iterator[None]:
+    """Undo the block if it raises, and explain the server's errors. Call it in a transaction.
+
+    `hides_values` leaves out an error's detail, which may quote a row.
+    """
     try:
         with savepoint(relations[0].cursor):
             yield
@@ -38,7 +41,7 @@ def advising(*relations: Relation) -> Iterator[None]:
         relation, way_on = blamed(relations, error), ""
         with suppress(psycopg2.Error):
             way_on = advice(relation, error)
-        raise explain(error, f"the table {relation}", way_on) from error
+        raise explain(error, f"the table {relation}", way_on, with_detail=not hides_values) from error
 
 
 def blamed(relations: Sequence[Relation], error: psycopg2.Error) -> Relation:

@@ -10,9 +10,8 @@ from psycopg2.sql import SQL, Composable, Identifier, Literal
 from headrace.clients.postgres.connection import array, defer, one
 from headrace.contracts.parts import PART, NeedsEveryPart
 from headrace.contracts.sql_types import base_type, holds, numeric_size
-from headrace.destinations.base import Change, Mask
+from headrace.destinations.base import Change
 from headrace.destinations.postgres.copy import definitions
-from headrace.destinations.postgres.protect import guard_protected_columns
 from headrace.destinations.postgres.publications import is_published
 from headrace.destinations.postgres.relation import Relation, altering, describe
 from headrace.errors import HeadraceError
@@ -125,11 +124,6 @@ class Columns:
     def _definition(self, name: str) -> str:
         return self._wanted[name] + (" DEFAULT now()" if name == CREATED_AT and name not in self.types else "")
 
-    def guard_excluded(self) -> None:
-        """For what only the rows show to be excluded, such as a second column of one name."""
-        masks = {name: Mask("exclude") for name in self.lost if name in self.change.excluded}
-        guard_protected_columns(self.change.context, self.relation, masks)
-
     def decide(self, staged: Composable) -> None:
         """Pick a type for each undecided column that changes neither a stored value nor a staged one."""
         for name in self.undecided:
@@ -171,7 +165,7 @@ class Columns:
         self._cursor.execute("SAVEPOINT attempt")
         try:
             self._cursor.execute(statement)
-        except (psycopg2.DataError, psycopg2.errors.CannotCoerce):
+        except (psycopg2.DataError, psycopg2.errors.CannotCoerce, psycopg2.errors.SyntaxError):
             self._cursor.execute("ROLLBACK TO attempt")
             return None
         return self._cursor.rowcount

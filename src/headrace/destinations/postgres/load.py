@@ -12,18 +12,20 @@ from psycopg2.sql import SQL, Composable, Identifier
 from headrace.clients.postgres.connection import defer
 from headrace.contracts.outcome import SAMPLE_ROWS
 from headrace.contracts.parts import PART, NeedsEveryPart, PartsHeld
-from headrace.destinations.base import Applied, Change
+from headrace.destinations.base import Applied, Change, Mask
 from headrace.destinations.postgres import edits, publications
 from headrace.destinations.postgres.advice import refuses_a_row
 from headrace.destinations.postgres.columns import CREATED_AT, Columns
 from headrace.destinations.postgres.copy import copy_unchanged, definitions
 from headrace.destinations.postgres.keys import foreign_keys
 from headrace.destinations.postgres.primary_key import PrimaryKey
+from headrace.destinations.postgres.protect import apply_masks, guard_masks, of_stored_columns
 from headrace.destinations.postgres.relation import Relation, altering, describe
 from headrace.destinations.postgres.staging import UNOWNED, Staging
 from headrace.destinations.postgres.writers.in_place import Steps
 from headrace.destinations.postgres.writers.referenced import Pending, write_in_place
 from headrace.destinations.postgres.writers.refused_parts import refused_parts
+from headrace.errors import HeadraceError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -77,8 +79,7 @@ class TableLoad:
         if is_new and self.change.context.options.dry_run and not relation.facts.has_schema:
             relation.move_to_stand_in_schema()
         self._rows_before = 0 if is_new else self._open()
-        self._columns = columns = Columns(self.change, relation, self.change.renamed if self.follows_source else {})
-        columns.guard_excluded()
+        self._columns = columns = self._protected_columns()
         if not self.follows_source:
             self.change.guard_columns(str(relation), columns.lost)
         key_before = tuple(ledger.last_load.destination.get("primary_key", ()))
@@ -88,6 +89,21 @@ class TableLoad:
         if self.change.context.mode.parts_are_independent:
             return self._append(columns)
         return self._merge(columns) if self.key else self._replace(columns)
+
+    def _protected_columns(self) -> Columns:
+        """A mirror's stored values need no masking, as all its rows are replaced."""
+        change, relation = self.change, self.relation
+        columns = Columns(change, relation, change.renamed if self.follows_source else {})
+        masks = of_stored_columns(relation, change.ledger, change.masks)
+        excluded = {name: Mask("exclude") for name in columns.lost if name in change.excluded and name not in masks}
+        guard_masks(change.context, relation, masks | excluded)
+        if not masks or change.context.mode.equals_source:
+            return columns
+        last_load = replace(
+            change.ledger.last_load, destination=apply_masks(change.context, relation, change.ledger, masks)
+        )
+        self.change = replace(change, ledger=replace(change.ledger, last_load=last_load))
+        return Columns(self.change, relation)
 
     def finish(self, applied: Applied) -> Applied:
         """Returns all of the result but the table's oid and structure, which the caller adds to its `memory`."""
@@ -108,18 +124,23 @@ class TableLoad:
         return replace(applied, rows=rows, memory=memory, samples=self._samples)
 
     def rename(self) -> None:
-        relation = self.relation
+        relation, context = self.relation, self.change.context
         if self.new_name:
-            before, (schema, name) = str(relation), self.new_name
+            before, new = str(relation), Relation(relation.cursor, *self.new_name)
+            if new.facts.oid:
+                raise HeadraceError(
+                    f"The source has renamed the table of {before}, and the warehouse has a {new} already.",
+                    f"Drop or rename {new}.",
+                )
+            # A dry run does not create the schema.
+            actions = [("name", "RENAME TO"), ("schema", "SET SCHEMA")] if new.facts.has_schema else []
             with altering(relation, "name"):
-                for attribute, action, value in (("name", "RENAME TO", name), ("schema", "SET SCHEMA", schema)):
-                    if getattr(relation, attribute) != value:
-                        defer(
-                            relation.cursor,
-                            SQL(f"ALTER TABLE {{}} {action} {{}}").format(relation.sql, Identifier(value)),
-                        )
+                for attribute, action in actions:
+                    if (value := getattr(new, attribute)) != getattr(relation, attribute):
+                        statement = SQL(f"ALTER TABLE {{}} {action} {{}}").format(relation.sql, Identifier(value))
+                        defer(relation.cursor, statement)
                         setattr(relation, attribute, value)
-            self.change.context.note(f"The table {before} was renamed to {relation}.")
+            context.note(f"The table {before} was renamed to {new}.")
 
     def _open(self) -> int:
         """Make the existing table ready. Returns how many rows it has."""
@@ -250,6 +271,8 @@ class TableLoad:
         columns.decide(staged)
         if not is_new:
             self._primary.drop_if_outdated()
+            if self._primary.is_outdated and publications.lacks_identity(self.relation):
+                publications.set_identity(self.relation)
             columns.alter()
         return self._staging(staged, columns)
 

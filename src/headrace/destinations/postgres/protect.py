@@ -17,43 +17,54 @@ _VALUES_AT_ONCE = 50_000
 
 
 def protect_table(context: Context, ledger: Ledger, masks: Mapping[str, Mask]) -> dict[str, Any]:
-    relation, memory = Relation.named(context.cursor, ledger.destination), ledger.last_load.destination
-    filled = {name: sql for name, sql in memory.get("columns", {}).items() if name in relation.facts.columns}
-    if not (masks := {name: mask for name, mask in masks.items() if name in filled}):
-        return memory
-    guard_protected_columns(context, relation, masks)
-    if context.options.dry_run:
-        return memory
-    with advising(relation), altering(relation, "columns"):
+    """Outside a load. Returns the table's memory afterwards."""
+    relation = Relation.named(context.cursor, ledger.destination)
+    if not (masks := of_stored_columns(relation, ledger, masks)):
+        return ledger.last_load.destination
+    guard_masks(context, relation, masks)
+    with advising(relation, hides_values=True):
         was_edited = edits.start_loading(relation, ledger)
+        memory = apply_masks(context, relation, ledger, masks)
+    return memory | {"structure": "" if was_edited else relation.facts.structure}
+
+
+def of_stored_columns(relation: Relation, ledger: Ledger, masks: Mapping[str, Mask]) -> dict[str, Mask]:
+    filled = ledger.last_load.destination.get("columns", {})
+    return {name: mask for name, mask in masks.items() if name in filled and name in relation.facts.columns}
+
+
+def guard_masks(context: Context, relation: Relation, masks: Mapping[str, Mask]) -> None:
+    if masks and not context.options.allow_shrink:
+        held, actions = [], {"hash" if each.option == "hash" else "drop" for each in masks.values()}
+        for option in dict.fromkeys(each.option for each in masks.values()):
+            names = ", ".join(name for name, mask in masks.items() if mask.option == option)
+            held.append(f"{names}, which `{option}` now {'leaves out' if option == 'include' else 'names'}")
+        context.guard(
+            f"{relation} still holds {', and '.join(held)}.",
+            f"To {' and '.join(sorted(actions))} those values for good, run once with --allow-shrink.",
+        )
+
+
+def apply_masks(context: Context, relation: Relation, ledger: Ledger, masks: Mapping[str, Mask]) -> dict[str, Any]:
+    """Returns the table's memory afterwards."""
+    filled, alter = dict(ledger.last_load.destination["columns"]), SQL("ALTER TABLE {} ").format(relation.sql)
+    with altering(relation, "columns"):
         for name, mask in masks.items():
-            alter = SQL("ALTER TABLE {} ").format(relation.sql)
+            stored = relation.facts.columns[name]
             if not mask.change:
                 defer(relation.cursor, alter + SQL("DROP COLUMN {}").format(Identifier(name)))
                 del filled[name]
                 context.note(f"The column {name} was removed.")
                 continue
-            if mask.is_hashed and relation.facts.columns[name] != "text":
-                defer(relation.cursor, alter + SQL("ALTER {0} TYPE text USING {0}::text").format(Identifier(name)))
+            if mask.is_hashed and stored != "text":
+                # The text that a source gives. A cast would add an inet's mask, and trim a char(n).
+                text = "{0}::text" if stored == "boolean" else "CASE WHEN {0} IS NOT NULL THEN concat({0}) END"
+                defer(relation.cursor, alter + SQL("ALTER {0} TYPE text USING " + text).format(Identifier(name)))
             _rewrite(relation, name, mask)
             filled[name] = "text" if mask.is_hashed else filled[name]
             context.note(f"`{mask.option}` was applied to the stored values of {name}.")
-        describe([relation])
-    return memory | {"columns": filled, "structure": "" if was_edited else relation.facts.structure}
-
-
-def guard_protected_columns(context: Context, relation: Relation, masks: Mapping[str, Mask]) -> None:
-    if masks and not context.options.allow_shrink:
-        options = dict.fromkeys(each.option for each in masks.values())
-        which = " or ".join(f"`{each}` now {'leaves out' if each == 'include' else 'names'}" for each in options)
-        action = (
-            "change its values for good"
-            if any(each.change for each in masks.values())
-            else "drop it with all its values"
-        )
-        context.guard(
-            f"{relation} still holds {', '.join(masks)}, which {which}.", f"To {action}, run once with --allow-shrink."
-        )
+    describe([relation])
+    return ledger.last_load.destination | {"columns": filled}
 
 
 def _rewrite(relation: Relation, name: str, mask: Mask) -> None:

@@ -129,5 +129,5 @@ def altering(relation: Relation, what: str) -> Iterator[None]:
         obstacle = (error.diag.message_detail or "").replace("rule _RETURN on ", "").replace("\n", "; ")
         raise HeadraceError(
             f"The {what} of {relation} must change, but {obstacle or error.diag.message_primary}.",
-            "Drop that, run again, and create it anew.",
+            "Drop that view or constraint, run again, and create it anew.",
         ) from None

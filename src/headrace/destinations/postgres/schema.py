@@ -45,11 +45,9 @@ class Schema(DestinationGroup):
         found: list[Condition | HeadraceError] = []
         for relation, (_, context, ledger) in zip(relations, members, strict=True):
             try:
-                found.append(condition_of(relation, context, ledger))
+                found.append(condition_of(relation, context, ledger, "Name it in `skip`"))
             except HeadraceError as error:
-                found.append(
-                    type(error)(error.problem, error.way_on.replace("Choose another name", "Name it in `skip`"))
-                )
+                found.append(error)
         return found
 
     def protect(self, context: Context, ledger: Ledger, masks: Mapping[str, Mask]) -> dict[str, Any]:
@@ -80,11 +78,13 @@ class Schema(DestinationGroup):
     def _guard_shrinking(self, results: Sequence[tuple[Change, Applied | HeadraceError]], other_rows: int) -> None:
         """Queues and session tables empty all the time, so only a table that others refer to is guarded singly."""
         guarded = [(change, result) for change, result in results if not change.context.options.allow_shrink]
-        before = after = other_rows
+        before, lost = other_rows, {}
         for change, result in guarded:
             rows = (result.rows if isinstance(result, Applied) else change.ledger.rows) or 0
-            before, after = before + (change.ledger.rows or 0), after + rows
+            before += change.ledger.rows or 0
+            lost[change.ledger.destination] = (change.ledger.rows or 0) - rows
             if change.is_referenced:
                 change.guard_shrinking(change.ledger.destination, rows)
         if guarded:
-            guarded[0][0].guard_shrinking(f"The tables of {self.name}", after, before)
+            what = f"The tables of {self.name}, above all {max(lost, key=lost.__getitem__)},"
+            guarded[0][0].guard_shrinking(what, before - sum(lost.values()), before)

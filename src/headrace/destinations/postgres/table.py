@@ -33,7 +33,7 @@ class Table(Destination):
     key: str | Sequence[str] = ()
     order_by: str | Sequence[str] = ()
 
-    replaces_parts = previews = transactional = takes_copied_rows = True
+    replaces_parts = previews = transactional = True
 
     def __post_init__(self) -> None:
         pieces = self.name.split(".") if isinstance(self.name, str) else []
@@ -52,6 +52,10 @@ class Table(Destination):
         if self.mode != "merge" and (self.key or self.order_by):
             raise UsageError("key and order_by belong to a merge.", 'Add mode="merge" (--mode merge), or remove them.')
 
+    @property
+    def takes_copied_rows(self) -> bool:
+        return type(self).apply is Table.apply  # a user's own may want the batches
+
     def required_columns(self) -> tuple[str, ...]:
         return tuple(self.key)
 
@@ -62,7 +66,7 @@ class Table(Destination):
         return str(Relation.named(context.cursor, self.name))
 
     def condition(self, context: Context, ledger: Ledger) -> Condition:
-        return condition_of(Relation.named(context.cursor, self.name), context, ledger)
+        return condition_of(Relation.named(context.cursor, self.name), context, ledger, "Choose another name")
 
     def accept_edits(self, context: Context, ledger: Ledger) -> Applied:
         relation = Relation.named(context.cursor, self.name)
@@ -99,14 +103,15 @@ class Table(Destination):
         return result
 
 
-def condition_of(relation: Relation, context: Context, ledger: Ledger) -> Condition:
+def condition_of(relation: Relation, context: Context, ledger: Ledger, way_round: str) -> Condition:
+    """`way_round` is the advice for a table that is not Headrace's."""
     oid = relation.oid()
     if oid is None:
         return "missing"
     if not relation.is_ours(ledger) and not context.options.adopt:
         context.guard(
             f"Headrace did not create the table {relation}.",
-            "Choose another name or, to let this pipeline take it over, run once with --adopt.",
+            f"{way_round} or, to let this pipeline take it over, run once with --adopt.",
         )
     if not edits.was_edited(relation, ledger):
         return "intact"

@@ -75,7 +75,7 @@ def _load(group: Sequence[TableLoad]) -> dict[TableLoad, Applied]:
     relations, cursor = [each.relation for each in group], group[0].relation.cursor
     before, at_work = [vars(each).copy() for each in relations], group
     try:
-        with advising(*relations):
+        with advising(*relations, hides_values=any(each.change.masks for each in group)):
             started: dict[TableLoad, Applied | Pending] = {}
             for place, load in enumerate(group):
                 at_work, load.place, load.is_linked = [load], place, len(group) > 1

@@ -1,6 +1,7 @@
 """A checkpoint of PostgreSQL's own COPY bytes, which the load may read while it is being written."""
 
 import io
+import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,9 +11,8 @@ from pathlib import Path
 from typing import IO
 
 from headrace.clients.postgres.binary_copy import HEADER, TRAILER
-from headrace.contracts.streams import NewChunk
+from headrace.contracts.streams import NewChunk, miscounted
 from headrace.engine.checkpoints.folder import BLOCK_BYTES, File, HashingFile, StageFolder, write_manifest
-from headrace.errors import TransientError
 
 
 class Abandoned(Exception):
@@ -50,9 +50,9 @@ class CopySpool:
             self._progress.notify_all()
 
     def abandon(self, error: BaseException) -> None:
-        """Make a reader raise this, unless the checkpoint is whole."""
+        """Make a reader raise this."""
         with self._progress:
-            self._error = self._error or (None if self._is_whole else error)
+            self._error = self._error or error
             self._progress.notify_all()
 
     @contextmanager
@@ -94,8 +94,7 @@ class CopySpool:
         return (self.folder.path / name).open("rb", buffering=0)
 
     def confirm(self, rows: int) -> None:
-        if self._listed not in (None, rows):
-            raise TransientError(
-                f"The source listed {self._listed:,} rows, and {rows:,} arrived.", "Run again with --force."
-            )
+        if self._listed is not None and rows != self._listed:
+            shutil.rmtree(self.folder.path, ignore_errors=True)
+            raise miscounted(self._listed, rows)
         self.rows = rows

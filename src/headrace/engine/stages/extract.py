@@ -9,7 +9,7 @@ import pyarrow as pa
 from headrace.arrow.batches import PART, even_batches, flat, runs_of
 from headrace.contracts.names import Exclusion
 from headrace.contracts.parts import PartsHeld, Reject
-from headrace.contracts.streams import Deferred, Note, Piece, Rows, Unreadable
+from headrace.contracts.streams import Deferred, Note, Piece, Rows, Unreadable, miscounted
 from headrace.engine.checkpoints.checkpoint import Checkpoint, Steps, Writer
 from headrace.engine.stages.naming import Naming, UnknownHeader, UnnamedColumns
 from headrace.engine.stages.part_values import SharedColumns
@@ -72,6 +72,9 @@ def _write(work: Work, naming: Naming, out: Writer) -> Generator[None, None, dic
         work.context.progress.show(f"reading, {(rows := rows + len(batch)):,} rows")
         if not naming.unmet_names():
             yield  # not before, or a column that `exclude` or `hash` misspells would be passed on
+    listing, listed = work.plan.listing, sum(part.size for part in work.plan.read)
+    if listing.copy_format and not listing.is_volatile and counts.total() != listed:
+        raise miscounted(listed, counts.total())
     out.facts.update(_masked_columns(naming), read=list(counts.items()), names=naming.names)
     out.facts.update(notes=[*naming.notes(), *notes])
     return held

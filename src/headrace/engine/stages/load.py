@@ -6,9 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
-from headrace.contracts.column_rules import key_digest
 from headrace.contracts.functions import user_code
 from headrace.contracts.ledger import LoadState
 from headrace.contracts.outcome import SAMPLE_ROWS, Outcome
@@ -16,14 +14,13 @@ from headrace.contracts.parts import WHOLE, Part, Restart, digest
 from headrace.destinations.base import Applied, Change, Prepared, Scope
 from headrace.engine.checkpoints.folder import StageFolder
 from headrace.engine.checkpoints.purge import STAGE_FOLDERS
+from headrace.engine.stored_values import forget_values, rules_state
 from headrace.engine.target import Target
 from headrace.engine.work import Work
 from headrace.errors import GuardError
 from headrace.pipeline.fingerprint import FORMAT, settings_version
 from headrace.system.threads import Workers
-from headrace.warehouse import rejects
 from headrace.warehouse.ledger import Entry
-from headrace.warehouse.runs import forget_profiles
 
 EXTRACT, VALIDATE, TRANSFORM, LOAD = range(4)
 
@@ -62,7 +59,7 @@ class Load(ABC):
         later = digest(
             raw, plan.code, plan.ledger.generation, plan.is_complete, plan.starts_over, context.options.dry_run
         )
-        below = [context.folder_name, *[quote(self.name, safe="")] * bool(self.name)]
+        below = [context.folder_name, *[self.name] * bool(self.name)]
         folders = [context.project.folder(folder).joinpath(*below) for folder in STAGE_FOLDERS]
         return [folder / (later if stage else raw) for stage, folder in enumerate(folders)]
 
@@ -108,12 +105,14 @@ class Load(ABC):
         change = self._with_rows(
             partial(Change, work.context, plan.ledger, work.stream.info, scope, excluded=self._excluded)
         )
+        before = plan.ledger.last_load.names
+        change = replace(change, masks={before[header]: mask for header, mask in self.target.masks.items()})
         if self.name:
-            now, before = self._names, plan.ledger.last_load.names
+            now = self._names
             renamed = {
                 now[new]: before[old] for new, old in listing.renamed_columns.items() if new in now and old in before
             }
-            key = tuple(now[header] for header in listing.key)
+            key = tuple(now[header] for header in listing.key) if now.keys() >= {*listing.key} else ()
             change = replace(change, key=key, is_referenced=listing.is_referenced, renamed=renamed)
         self.change = change
 
@@ -138,6 +137,8 @@ class Load(ABC):
         self.outcome.samples |= applied.samples
 
     def _written(self) -> Applied | None:
+        if self.change.masks and not self.into.transactional:
+            self.into.protect(self.change.context, self.change.ledger, self.change.masks)
         with self.into.prepare(self.change) as prepared:
             if prepared.rejects:
                 self._refuse(prepared)
@@ -160,19 +161,16 @@ class Load(ABC):
             dict(self._names),
             destination=applied.memory,
             settings_version=settings_version(plan.ledger.last_load),
-            rules=[list(each) for each in self.work.rules],
-            hash_key=key_digest() if self.work.rules.hash else "",
+            **rules_state(plan.ledger.last_load, self.work.rules, keeps_rows=not plan.mode.equals_source),
             **of_stages,
         )
         return self.target.entry(generation, state, applied, parts)
 
     def record_rejects(self, ledger: int) -> None:
-        context, before = self.work.context, self.work.plan.ledger.last_load
-        if self.work.plan.code != before.code and (
-            headers := [each for each in before.names if each in self._excluded]
-        ):
-            rejects.withhold(context.cursor, ledger, headers)
-            forget_profiles(context.cursor, context.owner, [before.names[header] for header in headers])
+        stored = self.work.plan.ledger
+        is_new_code = self.work.plan.code != stored.last_load.code
+        excluded = [each for each in stored.last_load.names if is_new_code and each in self._excluded]
+        forget_values(self.work.context, stored, list({*excluded, *self.target.masks}))
 
     def finish(self) -> None:
         """Called once the transaction has committed."""

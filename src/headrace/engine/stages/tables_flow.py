@@ -52,6 +52,8 @@ class TablesFlow(Flow):
 
     def write(self, stage: int) -> None:
         if stage == EXTRACT:
+            for copied in self._copied:  # now, as this takes long, and a read leaves a lock until the next one
+                copied.spool.folder.is_sound()
             for load in (each for each in self.loads if not isinstance(each, CopyLoad)):  # whole, before Load begins
                 self._run(load, *range(LOAD))
         for load in self._copied:

@@ -5,7 +5,7 @@ from typing import Any
 
 from headrace.contracts.column_rules import ColumnRules
 from headrace.contracts.ledger import Ledger
-from headrace.contracts.names import snake_case
+from headrace.contracts.names import no_such_column, snake_case
 from headrace.errors import HeadraceError, nearest
 from headrace.sources.database.table_choice import SourceTable, matches, state_of
 
@@ -24,7 +24,7 @@ class ColumnChoice:
         self._table, self._columns, self._is_one_of_several = table, columns, is_one_of_several
         self._names = [each for each in before.get("names", ()) if each != [*table[:2]]] + [[*table[:2]]]
         self._was = _earlier_names(columns, before, table.identity)
-        self._is_new = not before
+        self._is_new, self._displaced = not before, before.get("displaced")
         self._matched: dict[str, list[str]] = {}
         """The columns that each rule applies to. A rule that applied to one which is gone keeps its entry."""
         self._vanished: list[str] = []
@@ -39,11 +39,17 @@ class ColumnChoice:
         found: set[str] = set()
         for name in names:
             table, _, column = name.rpartition(".") if self._is_one_of_several else ("*", "", name)
-            if not any(matches(table, *each) for each in self._names):
+            earlier = before.get("rules", {}).get(rule := _rule(option, name))
+            tables = [*self._names, *(() if option == "include" else self._table.relatives)]
+            if earlier is None and not any(matches(table, *each) for each in tables):
                 continue
             self._is_bound |= option == "include"
-            earlier = before.get("rules", {}).get(rule := _rule(option, name))
-            now = [each for each in self._columns if _same(each, column) or self._was.get(each) in (earlier or ())]
+            named = [column, *before.get("taken_over", {}).get(rule, ())]
+            now = [
+                each
+                for each in self._columns
+                if any(_same(each, at) for at in named) or self._was.get(each) in (earlier or ())
+            ]
             if now or earlier is not None:
                 self._matched[rule] = now
             if option != "include":
@@ -54,7 +60,8 @@ class ColumnChoice:
     def require_safe(self) -> None:
         """Raise if there is nothing to read, or if a column that is read may be a protected one under a new name."""
         if not self.read:
-            raise HeadraceError("The source has no columns to read.", "Fix the pipeline's `source`.")
+            way_on = "Name it in `skip`." if self._is_one_of_several else "Fix the pipeline's `source`."
+            raise HeadraceError("The source has no columns to read.", way_on)
         known = {*self._was, *self._named["hash"], *self._named["include"]}
         if self._vanished and (appeared := [name for name in self.read if name not in known]):
             raise HeadraceError(
@@ -79,12 +86,16 @@ class ColumnChoice:
     def notes(self) -> list[str]:
         named = {*self.read, *self._was, *self._named["exclude"]}
         new = [] if self._is_new else [name for name in self._columns if name not in named]
-        return [f"The new column {name} is left out, as `include` does not name it." for name in new]
+        protected = {*self._named["exclude"], *self._named["hash"]}
+        renamed = {name: old for name, old in self._was.items() if name != old and name in protected}
+        return [f"The new column {name} is left out, as `include` does not name it." for name in new] + [
+            f"The protected column {old} is now {name}, and stays protected." for name, old in renamed.items()
+        ]
 
     @property
     def state(self) -> dict[str, Any]:
-        columns = dict(self._columns)
-        return {"identity": self._table.identity, "names": self._names, "columns": columns, "rules": self._matched}
+        state = {"identity": self._table.identity, "names": self._names, "columns": dict(self._columns)}
+        return state | {"rules": self._matched} | ({"displaced": self._displaced} if self._displaced else {})
 
     def key(self, names: Collection[str]) -> tuple[str, ...]:
         """The table's key, if all of it is read."""
@@ -101,9 +112,7 @@ def require_matches(rules: ColumnRules, choices: Collection[ColumnChoice], ledge
                 has_tables = any(each._is_one_of_several for each in choices)
                 tables = [(f"{state['names'][-1][1]}." * has_tables, state["columns"]) for state in states]
                 known = {table + (snake_case(column) or column) for table, columns in tables for column in columns}
-                raise HeadraceError(
-                    f"`{option}` names {name!r}, and the source has no such column.", nearest(name, known)
-                )
+                raise no_such_column(name, nearest(name, known), option)
 
 
 def _had(state: Mapping[str, Any], name: str) -> bool:

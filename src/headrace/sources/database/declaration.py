@@ -62,7 +62,7 @@ class Database(Source):
         for name in (each for names in self.column_rules() for each in names if self.tables and "." not in each):
             raise UsageError(
                 f"With `tables`, a column is named with its table, and {name!r} is not.",
-                f'Write "people.{name}", or "*.{name}" for every table.',
+                f'Write "people.{name}", or "*.{name}" for every table. To choose tables, use `tables` and `skip`.',
             )
         if self.table and self.table.lower().split()[0] in ("select", "with") and " " in self.table:
             raise UsageError("Database was given a query in place of a table.", 'Write Database(query="...").')
@@ -83,8 +83,8 @@ class Database(Source):
         return super().fingerprint()
 
     def rules_for(self, ledger: Ledger) -> ColumnRules:
-        if not (state := state_of(ledger)):
-            return self.column_rules()
+        if not self.column_rules().options or not (state := state_of(ledger)):
+            return ColumnRules() if self.tables else self.column_rules()
         table = SourceTable(*state["names"][-1])._replace(identity=state["identity"])
         return ColumnChoice(
             self.column_rules(), table, state["columns"], state, is_one_of_several=bool(self.tables)

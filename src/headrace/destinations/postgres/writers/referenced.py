@@ -9,6 +9,7 @@ from headrace.destinations.postgres.edits import mark_as_loading
 from headrace.destinations.postgres.relation import Relation
 from headrace.destinations.postgres.writers.in_place import Steps, write_together
 from headrace.errors import HeadraceError
+from headrace.warehouse.ledger import read_ledgers
 
 
 class Pending(NamedTuple):
@@ -52,6 +53,12 @@ def _report(tables: Sequence[Pending], deleted: Counter[str], updated: Counter[s
                 f"The foreign key {' or '.join(key.name for key in own_keys)} would change or delete rows of {relation}"
                 " that must stay as the source gave them.",
                 f"Fix the rows that refer to one that leaves, or drop the key: {drop};",
+            )
+    for ledger in read_ledgers(context.cursor, list(touched)) if tables[0].change.stream.name else ():
+        if ledger.owner == context.owner:
+            raise HeadraceError(
+                f"A foreign key would change or delete rows of {ledger.destination}, which does not load in this run.",
+                "If that table is held, free it. Otherwise drop the key.",
             )
     if touched and doubtful:
         context.guard(

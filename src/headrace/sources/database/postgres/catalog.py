@@ -18,7 +18,8 @@ _IDENTITY = """concat(
     (SELECT oid FROM pg_database WHERE datname = current_database()), '/', c.oid)
 """
 _FIND = f"""
-    SELECT nspname, relname, {_IDENTITY}, pg_table_is_visible(c.oid), relkind NOT IN ('r', 'p') OR relispartition,
+    SELECT nspname, relname, {_IDENTITY}, pg_table_is_visible(c.oid), relkind NOT IN ('r', 'p') OR relispartition
+            OR NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
         relkind IN ('r', 'p') AND has_table_privilege(c.oid, 'SELECT')
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p', 'v', 'm', 'f')
 """
@@ -95,11 +96,16 @@ class Table(NamedTuple):
     """The table, view or other relation that a source names."""
 
     root: Member
-    leaves: list[Member]
-    """Those that hold rows themselves."""
+    members: list[Member]
+    """With its partitions or children, at any depth."""
     identity: str
     key: tuple[str, ...]
     is_referenced: bool
+
+    @property
+    def leaves(self) -> list[Member]:
+        """Those that hold rows themselves."""
+        return [each for each in self.members if each.kind != "p"]
 
     @property
     def can_lock(self) -> bool:
@@ -109,7 +115,7 @@ class Table(NamedTuple):
 
 def all_tables(cursor: Cursor) -> list[SourceTable]:
     cursor.execute(_FIND + _OF_USERS)
-    return list(map(SourceTable._make, cursor.fetchall()))
+    return [SourceTable(*row) for row in cursor.fetchall()]
 
 
 def find_table(cursor: Cursor, name: str, what: str) -> SourceTable:
@@ -135,7 +141,7 @@ def describe(cursor: Cursor, tables: Sequence[SourceTable]) -> list[Table | None
         names = {column.number: column.name for column in root.columns}
         has_children = root.kind != "p" and len(members) > 1  # whose rows may repeat its key
         key = () if has_children else tuple(names[number] for number in key or ())
-        found[place] = Table(root, [each for each in members if each.kind != "p"], identity, key, is_referenced)
+        found[place] = Table(root, members, identity, key, is_referenced)
     return [found.get(place) for place in range(1, len(tables) + 1)]
 
 

@@ -13,6 +13,7 @@ from headrace.sources.database.postgres.survey import Survey
 from headrace.sources.database.request import Request
 from headrace.sources.database.table_choice import SourceTable, state_of
 from headrace.warehouse.access import money_digits
+from headrace.warehouse.ledger import all_ledgers
 
 
 class PostgresSession(Session):
@@ -50,7 +51,11 @@ class PostgresSession(Session):
 
     def begin(self) -> None:
         request, snapshot, context = self._request, self._snapshot, self._context
-        survey = Survey(snapshot, request, self._earlier, money_digits(context.cursor), context.project.folder("raw"))
+        is_any_new = bool(request.rules.options) and not all(each.before for each in self._streams)
+        states = map(state_of, all_ledgers(context.cursor)) if is_any_new else ()
+        elsewhere = {state["identity"]: state for state in states if state.get("rules")}
+        scratch, digits = context.project.folder("raw"), money_digits(context.cursor)
+        survey = Survey(snapshot, request, self._earlier, digits, scratch, elsewhere)
         try:
             with snapshot.explained():
                 if request.query is not None:
@@ -71,7 +76,7 @@ class PostgresSession(Session):
 
     @property
     def is_connected(self) -> bool:
-        return self._snapshot.is_open
+        return self._snapshot.is_open or not self.can_read
 
     def close(self) -> None:
         self.release()

@@ -49,6 +49,7 @@ _REQUIRE_UNCHANGED = f"""
     WHERE now.type NOT LIKE '%index' AND (
         relfilenode IS DISTINCT FROM coalesce(pg_relation_filenode(relation), 0)
         OR ARRAY[nspname, relname]::text[] IS DISTINCT FROM now.object_names
+        OR row_security_active(relation) AND NOT relrowsecurity
         OR relispartition AND coalesce(pg_partition_root(relation), relation) = relation
         OR EXISTS (
             SELECT FROM pg_attribute WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped
@@ -74,7 +75,7 @@ class Locks(NamedTuple):
     statements: tuple[str, ...] = ()
     """They take the locks."""
     oids: tuple[int, ...] = ()
-    """Those that the catalog has shown."""
+    """The tables, and their partitions, that must be as the snapshot has them."""
     reaches_others: bool = False
     """It also reads tables that only its locks show, as a view does."""
 
@@ -86,9 +87,12 @@ class Locks(NamedTuple):
         return cls(statements, oids, any(each.reaches_others for each in every))
 
     @property
+    def check(self) -> str:
+        return _REQUIRE_UNCHANGED.format(f"'{array(self.oids)}'::oid[]" + f" || {_ALL_LOCKED}" * self.reaches_others)
+
+    @property
     def sql(self) -> str:
-        oids = f"'{array(self.oids)}'::oid[]" + (f" || {_ALL_LOCKED}" if self.reaches_others else "")
-        return "".join(self.statements) + _REQUIRE_UNCHANGED.format(oids) if self.statements else ""
+        return "".join(self.statements) + self.check if self.statements else ""
 
 
 class Snapshot:
@@ -128,11 +132,13 @@ class Snapshot:
         """
         assert self._watch
         self._watch.locked_since = self.statement_began = time.monotonic()
-        self._watch.has_cancelled = False
         try:
             with self._waiting(len(locks.statements)) as timeout:
                 defer(self.cursor, timeout + settings + locks.sql)
-                return statements()
+                result = statements()
+                if locks.reaches_others:  # a function locks its tables only as it runs
+                    self.cursor.execute(locks.check)
+                return result
         except psycopg2.Error as error:
             explained = self._explained(error, locks)
             is_late = 0 < self.statement_timeout <= time.monotonic() - self.statement_began
@@ -166,6 +172,7 @@ class Snapshot:
 
     def _explained(self, error: psycopg2.Error, locks: Locks) -> HeadraceError:
         if isinstance(error, QueryCanceled) and self._watch and self._watch.has_cancelled:
+            self._watch.has_cancelled = False
             return TableChanged(
                 "The read gave way to a command, such as ALTER TABLE, that was waiting for the source's table.",
                 "The next run will try again.",

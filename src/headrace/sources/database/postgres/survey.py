@@ -1,9 +1,11 @@
 """Taking the snapshot, and finding out for all streams at once what their columns and their parts are."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from headrace.clients.postgres.connection import one
 from headrace.contracts.parts import PART
@@ -11,7 +13,7 @@ from headrace.contracts.streams import Earlier, TableChanged
 from headrace.errors import HeadraceError
 from headrace.sources.database.column_choice import ColumnChoice, require_matches
 from headrace.sources.database.postgres import catalog, scan_plan
-from headrace.sources.database.postgres.catalog import Column, Table
+from headrace.sources.database.postgres.catalog import Column, Relation, Table
 from headrace.sources.database.postgres.output_settings import USE_OURS
 from headrace.sources.database.postgres.pages import Pages, pages_of
 from headrace.sources.database.postgres.scan import isolating, scan
@@ -40,6 +42,8 @@ class Survey:
     earlier: Earlier
     warehouse_money_digits: int
     scratch: Path
+    elsewhere: Mapping[str, Mapping[str, Any]]
+    """By identity, the states of protected tables in other ledgers, such as those of a pipeline's earlier name."""
 
     def of_query(self, stream: PostgresStream, query: str) -> None:
         query, cursor = re.sub(r";[;\s]*(?:--[^\n']*\s*)*\Z", "", query), self.snapshot.cursor
@@ -73,14 +77,17 @@ class Survey:
         )
         tables = {}
         for (stream, listed), table in zip(wanted.items(), found, strict=True):
-            # What is protected in one of several tables was decided by its identity.
+            # A stream's `before`, which says what to protect, belongs to the table that was listed.
             if table and (table.identity == listed.identity or not self.request.tables):
                 tables[stream] = table
             else:
                 problem = f"{listed} was dropped or replaced as the run began."
                 stream.error = TableChanged(problem, "The next run will try again.")
+        relatives = _relatives(tables.values())
         for stream, table in tables.items():
-            self._choose(stream, wanted[stream]._replace(identity=table.identity), table.root.columns)
+            stream.before = stream.before or self.elsewhere.get(table.identity, {})
+            listed = wanted[stream]._replace(identity=table.identity, relatives=relatives[table.root.relation])
+            self._choose(stream, listed, table.root.columns)
         if tables:
             require_matches(self.request.rules, [each.columns for each in tables], self.earlier.ledgers)
         types = self._types([each.root.columns for each in tables.values()])
@@ -165,14 +172,27 @@ class Survey:
     def _spool(self, stream: PostgresStream) -> None:
         if not stream.error and isinstance(stream.rows, Pages) and stream.rows.page_count <= _PAGES_READ_AT_ONCE:
             self._scan([stream])
-            if not stream.error:
-                stream.rows = Spooled(stream.rows, self.scratch)
+            try:
+                stream.rows = stream.rows if stream.error else Spooled(stream.rows, self.scratch)
+            except HeadraceError as error:
+                stream.error = error
+
+
+def _relatives(tables: Iterable[Table]) -> defaultdict[Relation, tuple[tuple[str, str], ...]]:
+    """The names of the tables with which each shares rows or columns, by inheritance or as a partition."""
+    found: defaultdict[Relation, set[tuple[str, str]]] = defaultdict(set)
+    for table in tables:
+        parent = table.root.relation
+        for child in (each.relation for each in table.members[1:]):
+            found[parent].add((child.schema, child.name))
+            found[child].add((parent.schema, parent.name))
+    return defaultdict(tuple, {relation: tuple(names) for relation, names in found.items()})
 
 
 def _locks(table: Table) -> Locks:
     name = table.root.relation.sql
     statement = f"LOCK {name} IN ACCESS SHARE MODE;" if table.can_lock else f"SELECT FROM {name} LIMIT 0;"
-    return Locks((statement,), tuple({each.relation.oid: None for each in (table.root, *table.leaves)}))
+    return Locks((statement,), tuple(each.relation.oid for each in table.members))
 
 
 def _require_all_of(table: Table, columns: Sequence[Column]) -> None:
