@@ -115,8 +115,8 @@ def test_a_key_is_hashed_on_both_sides_of_a_foreign_key_and_no_error_quotes_it(p
 
 
 def test_a_merge_finds_its_stored_rows_once_their_key_is_hashed(project, source, warehouse):
-    source.execute("CREATE TABLE t AS SELECT '10.0.0.1'::inet AS host, 'a'::char(3) AS code")
-    into = Table("t", mode="merge", key=["host", "code"])
+    source.execute("CREATE TABLE t AS SELECT '10.0.0.1'::inet AS host, 'a'::char(3) AS code, true AS up")
+    into = Table("t", mode="merge", key=["host", "code", "up"])
     project.load(Database("t"), into)
-    project.load(Database("t", hash=["host", "code"]), into, allow_shrink=True)
-    assert warehouse.texts("t") == [(digest("10.0.0.1"), digest("a  "))]
+    project.load(Database("t", hash=["host", "code", "up"]), into, allow_shrink=True)
+    assert warehouse.texts("t") == [(digest("10.0.0.1"), digest("a  "), digest("true"))]

@@ -78,6 +78,10 @@ class Column(NamedTuple):
     """The default or the expression that gives rows a value which they do not store."""
     is_readable: bool = True
 
+    @property
+    def type(self) -> tuple[int, int]:
+        return self.type_oid, self.modifier
+
 
 class Member(NamedTuple):
     """A table, or one of its partitions or children."""

@@ -178,7 +178,7 @@ def pages_of(
         Leaf(
             each.relation,
             sizes[each.relation.oid],
-            digest(each.file, [at[:5] for at in each.columns if at.name in read]),
+            digest(each.file, [(at.number, at.type, at.computed) for at in each.columns if at.name in read]),
         )
         for each in filled
     ]

@@ -30,9 +30,12 @@ class SelectList:
         self.aliases = [f"c{at}" for at in range(len(columns))]
         self._values = [f"source.{quoted(name)}" for name, _ in columns]
         found = [
-            WarehouseType("text", False) if each.name in hashed else types.in_warehouse[each[1:3]]
+            WarehouseType("text", False) if each.name in hashed else types.in_warehouse[each.type]
             for each in self.columns
         ]
+        for place, each in enumerate(self.columns):
+            if each.name in hashed and types.in_warehouse[each.type].sql == "boolean":
+                self._values[place] += "::text"  # "true", as from other sources, and not "t"
         self.types = [each.sql for each in found]
         self.is_binary = all(each.is_binary for each in found)
         self.inner_types = types.inside(each.type_oid for each in self.columns)

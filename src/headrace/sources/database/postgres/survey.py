@@ -113,7 +113,7 @@ class Survey:
         stream.columns = ColumnChoice(self.request.rules, table, numbers, stream.before, is_one_of_several=is_several)
 
     def _types(self, tables: Sequence[Sequence[Column]]) -> Types:
-        types = {(each.type_oid, each.modifier) for columns in tables for each in columns}
+        types = {each.type for columns in tables for each in columns}
         return self.snapshot.step(Locks(), USE_OURS, lambda: Types(self.snapshot.cursor, types))
 
     def _select(self, stream: PostgresStream, columns: Sequence[tuple[str, Column]], types: Types) -> None:
