@@ -8,7 +8,7 @@ import psycopg2
 import pytest
 
 from headrace import Database, Table
-from headrace.sources.database.postgres import pages, time_limit
+from headrace.sources.database.postgres import pages, scan, time_limit
 from support.postgres import UNUSUAL, direct
 from support.project import wait_until
 from support.proxy import CountingProxy
@@ -133,6 +133,27 @@ def test_a_table_is_read_in_steps_that_shrink_until_they_fit(project, source, wa
     assert (warehouse.texts("t"), sizes[1] < sizes[0]) == (source.texts("t"), True)
     source.set(statement_timeout="0")
     assert project.load(T).state == "unchanged"
+
+
+@pytest.mark.parametrize("limit", [1, 2])
+def test_a_second_connection_helps_a_long_scan_if_there_is_one(project, source, warehouse, monkeypatch, limit):
+    source.execute("CREATE TABLE t AS SELECT generate_series(1, 9000) AS id")
+    as_reader(source, options=f"CONNECTION LIMIT {limit}")
+    project.load(T)
+    monkeypatch.setattr(scan, "_PAGES_WORTH_HELP", 1)
+    monkeypatch.setattr(scan, "_FIRST_STEP", 4)
+    step, scanning = scan._Scan._step, set()
+
+    def after_a_change(self, snapshot, places):
+        source.execute("UPDATE t SET id = id + 1 WHERE id > 8900")
+        scanning.add(snapshot)
+        wait_until(lambda: len(scanning) == limit)
+        return step(self, snapshot, places)
+
+    source.execute("DELETE FROM t WHERE id = 1")
+    before = source.texts("t")
+    monkeypatch.setattr(scan._Scan, "_step", after_a_change)
+    assert (project.load(T).read < 300, warehouse.texts("t")) == (True, before)
 
 
 def test_a_warehouses_statement_timeout_does_not_end_a_load(project, source, warehouse):

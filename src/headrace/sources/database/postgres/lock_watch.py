@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 
 import psycopg2
@@ -22,11 +23,11 @@ _IS_WAITED_FOR = """
 class LockWatch:
     """Polls for blocked DDL on a second connection, which short steps never open and no step waits for."""
 
-    def __init__(self, address: Address, what: str, pid: int) -> None:
+    def __init__(self, address: Address, what: str, pid: int, locked_since: Callable[[], float | None]) -> None:
         self._address, self._what, self._pid = address, what, pid
         self._closed = threading.Event()
         self._connection: Connection | None = None
-        self.locked_since: float | None = None
+        self._locked_since = locked_since
         self.has_cancelled = False
         threading.Thread(target=self._watch, daemon=True).start()
 
@@ -38,7 +39,7 @@ class LockWatch:
 
     @property
     def _is_long(self) -> bool:
-        since = self.locked_since
+        since = self._locked_since()
         return since is not None and time.monotonic() - since > _LONG_STEP_SECONDS and not self._closed.is_set()
 
     def _watch(self) -> None:

@@ -15,7 +15,7 @@ from headrace.sources.database.postgres.catalog import Member, Relation
 from headrace.sources.database.postgres.output_settings import USE_OURS
 from headrace.sources.database.postgres.select_list import SelectList
 from headrace.sources.database.postgres.snapshot import Locks, Snapshot
-from headrace.sources.database.postgres.time_limit import in_steps
+from headrace.sources.database.postgres.time_limit import Places, in_steps
 
 # The number of pages in a part, by the page from which it applies. Later parts are longer, so that the ledger stays
 # small, and their bounds never move as the table grows.
@@ -77,7 +77,7 @@ class Pages(ABC):
             with new_chunk() as chunk:
                 snapshot.step(self.locks, READ_BY_POSITION, lambda: snapshot.cursor.copy_expert(statement, chunk))
 
-        list(in_steps(snapshot, len(parts), step))
+        list(in_steps(snapshot, Places(len(parts)), step))
 
     def in_order(self, parts: Sequence[Part]) -> Sequence[Part]:
         """The parts, sorted so that those which are read together are adjacent."""

@@ -37,7 +37,7 @@ they must not all give up at once.
 """
 _STATE = f"""
     SELECT pg_backend_pid(), extract(epoch FROM current_setting('statement_timeout')::interval), {SERVER},
-        {output_settings.OWN}, (-1234.5)::money::text, scale(0::money::numeric)
+        age('3'::xid), {output_settings.OWN}, (-1234.5)::money::text, scale(0::money::numeric)
 """
 # Catalog tables are read as of the snapshot, and catalog functions as of now. The cast fails on any mismatch.
 _CHANGED = "changed since the snapshot"
@@ -102,6 +102,7 @@ class Snapshot:
         self._connection = connect_to_source(address, what, random.uniform(*_SECONDS_IN_A_QUEUE))
         self._watch: LockWatch | None = None
         self._lock_seconds = _LOCK_SECONDS
+        self.locked_since: float | None = None
         self.cursor = self._connection.cursor()
 
     @contextmanager
@@ -116,22 +117,32 @@ class Snapshot:
                 raise
             self.cursor.execute("ROLLBACK")
             self.cursor.execute(f"{BEGIN} SAVEPOINT first; {_STATE}")
-        [(pid, timeout, self.server_identity, own, *self.money)] = self.cursor.fetchall()
-        self.statement_timeout = float(timeout)
-        """In seconds, or 0 for none."""
-        self.settings = output_settings.OutputSettings(own)
-        self._watch = LockWatch(self.address, self.what, pid)
+        self._watch = LockWatch(self.address, self.what, self._read_state(), lambda: self.locked_since)
         defer(self.cursor, "SAVEPOINT step")
         yield
         defer(self.cursor, "ROLLBACK TO first; RELEASE first; SAVEPOINT step")
+
+    def _read_state(self) -> int:
+        """Take in the result of `_STATE`. Returns the server's process."""
+        [(pid, timeout, self.server_identity, self.xid_origin, own, *self.money)] = self.cursor.fetchall()
+        self.statement_timeout = float(timeout)
+        """In seconds, or 0 for none."""
+        self.settings = output_settings.OutputSettings(own)
+        return pid
+
+    def share(self, exported: str) -> None:
+        """Take the snapshot that another connection has exported. Its steps must be short, as nothing watches them."""
+        with self.explained():
+            self.cursor.execute(f"{BEGIN} SET TRANSACTION SNAPSHOT '{exported}'; {_STATE}")
+        self._read_state()
+        defer(self.cursor, "SAVEPOINT step")
 
     def step(self, locks: Locks, settings: str, statements: Callable[[], T]) -> T:
         """Run `statements` under these locks and settings. After an error the snapshot stays valid, if `is_open`.
 
         Raises TimeoutError, with the error to report, if the server's `statement_timeout` has ended it.
         """
-        assert self._watch
-        self._watch.locked_since = self.statement_began = time.monotonic()
+        self.locked_since = self.statement_began = time.monotonic()
         try:
             with self._waiting(len(locks.statements)) as timeout:
                 defer(self.cursor, timeout + settings + locks.sql)
@@ -148,7 +159,7 @@ class Snapshot:
         except (UnicodeDecodeError, UnicodeEncodeError) as error:
             raise self._encoding_error(error) from None
         finally:
-            self._watch.locked_since = None
+            self.locked_since = None
             defer(self.cursor, "ROLLBACK TO step")
 
     def unlock(self) -> None:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from headrace.clients.postgres.connection import one
 from headrace.contracts.parts import PART
 from headrace.contracts.streams import Earlier, TableChanged
 from headrace.errors import HeadraceError
@@ -65,7 +64,6 @@ class Survey:
         first = [wanted[each] for each in (urgent if self.request.tables else wanted)]
         with self.snapshot.taken([catalog.quoted(*each[:2]) for each in first if each.can_lock]):
             tables = self._described(wanted)
-            self._origin = self.snapshot.step(Locks(), "", lambda: one(self.snapshot.cursor, "SELECT age('3'::xid)"))
             self._find_parts({each: tables[each] for each in urgent if each in tables}, at_once=True)
         self._find_parts({each: table for each, table in tables.items() if each not in urgent}, at_once=False)
         self._scan([each for each in tables if not each.error and not isinstance(each.rows, Spooled)])
@@ -166,7 +164,7 @@ class Survey:
 
     def _scan(self, streams: Sequence[PostgresStream]) -> None:
         paged = {each.rows: each for each in streams if isinstance(each.rows, Pages)}
-        for rows, error in scan(self.snapshot, list(paged), self._origin).items():
+        for rows, error in scan(self.snapshot, list(paged)).items():
             paged[rows].error = error
 
     def _spool(self, stream: PostgresStream) -> None:

@@ -1,6 +1,7 @@
 """Splitting a read into short statements, so that none holds its locks for long or outlasts `statement_timeout`."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -16,21 +17,49 @@ _BYTES_PER_FETCH = 4 << 20
 _CURSOR_RESTARTS = 2
 
 
-def in_steps(snapshot: Snapshot, count: int, step: Callable[[range], T], first: int = _FIRST_STEP) -> Iterator[T]:
-    """The results of `step` for ranges that cover `range(count)`. A range that times out is retried shorter."""
-    start, size = 0, _FIRST_STEP if snapshot.statement_timeout else first
-    while start < count:
-        places, began = range(start, min(start + size, count)), time.monotonic()
+class Places:
+    """The numbers up to a count, which one connection or two work through."""
+
+    def __init__(self, count: int) -> None:
+        self._left = [range(count)] if count else []
+        self._lock = threading.Lock()
+
+    def take(self, size: int) -> range | None:
+        with self._lock:
+            if not self._left:
+                return None
+            first = self._left.pop()
+            self._left += filter(None, [first[size:]])
+            return first[:size]
+
+    def give_back(self, places: range) -> None:
+        with self._lock:
+            self._left.append(places)
+
+    def __len__(self) -> int:
+        return sum(map(len, self._left.copy()))
+
+
+def in_steps(
+    snapshot: Snapshot, work: Places, step: Callable[[range], T], first: int = 0, *, is_shared: bool = False
+) -> Iterator[T]:
+    """The results of `step` for ranges that cover the `work`. A range that times out is retried shorter."""
+    size = first if first and not snapshot.statement_timeout else _FIRST_STEP
+    while places := work.take(min(size, max(len(work) // 2, first // 2)) if is_shared else size):
+        began = time.monotonic()
         try:
             result = step(places)
-        except TimeoutError as timeout:
+        except BaseException as error:
+            work.give_back(places)
+            if not isinstance(error, TimeoutError):
+                raise
             if len(places) == 1:
-                raise timeout.args[0] from None
+                raise error.args[0] from None
             size = max(1, len(places) // 4)
             continue
-        seconds = max(time.monotonic() - began, 1e-6)
+        growth = min(_step_seconds(snapshot) / max(time.monotonic() - began, 1e-6), 8)
         # A step that has waited for a lock or a slow network says little, so they never shrink below the first.
-        start, size = places.stop, max(min(size, _FIRST_STEP), int(size * min(_step_seconds(snapshot) / seconds, 8)))
+        size = max(min(size, _FIRST_STEP), int(len(places) * growth))
         yield result
 
 
