@@ -23,6 +23,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SETTINGS = re.compile(r".*_URL|(LOCAL_)?DB_.*|PG.*|AWS_.*|DASK_.*|PRODUCTS_CSV|NEWS_DELAY")
+SLOW = re.compile(r"tests/(conformance|examples|project|test_packaging)|test_(clickhouse|cluster|random_|.*_servers)")
+
+
+def pytest_collection_modifyitems(items):
+    """With no paths, `run_tests.sh` leaves these out, so that it stays quick."""
+    for item in items:
+        if SLOW.search(item.nodeid):
+            item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True)
